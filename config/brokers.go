@@ -1,0 +1,41 @@
+package config
+
+// Brokers holds a source's broker settings: one of them, or none where services push.
+type Brokers struct {
+	ServiceBus *ServiceBus `yaml:"servicebus"`
+	RabbitMQ   *RabbitMQ   `yaml:"rabbitmq"`
+}
+
+// brokerSettings is what each broker's section has in common.
+type brokerSettings interface {
+	validate() error
+}
+
+type brokerSection struct {
+	kind     string
+	present  bool
+	settings brokerSettings
+}
+
+func (b Brokers) sections() []brokerSection {
+	return []brokerSection{
+		{"servicebus", b.ServiceBus != nil, b.ServiceBus},
+		{"rabbitmq", b.RabbitMQ != nil, b.RabbitMQ},
+	}
+}
+
+// BrokerKind names the configured broker, or is empty.
+func (b Brokers) BrokerKind() string {
+	for _, section := range b.sections() {
+		if section.present {
+			return section.kind
+		}
+	}
+	return ""
+}
+
+// Target is a queue or a topic on a source's broker.
+type Target struct {
+	Queue string `yaml:"queue"`
+	Topic string `yaml:"topic"`
+}

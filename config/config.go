@@ -1,0 +1,39 @@
+// Package config holds Lazaret's settings, their defaults and their validation. Read them from a
+// file with Load, or write them in Go.
+package config
+
+import (
+	"fmt"
+	"slices"
+)
+
+// DefaultSource is the push source that exists when no other is configured.
+const DefaultSource = "default"
+
+// Config is the whole of a settings file.
+type Config struct {
+	Sources []Source `yaml:"sources"`
+	// HookSecret signs HTTP hooks, in the Standard Webhooks form "whsec_<base64>". By default one
+	// is generated and kept in the store.
+	HookSecret string `yaml:"hook_secret"`
+}
+
+// Complete returns c with its defaults filled in, or the first problem in it.
+func (c Config) Complete() (Config, error) {
+	c.Sources = slices.Clone(c.Sources)
+	if len(c.Sources) == 0 {
+		c.Sources = []Source{{Name: DefaultSource}}
+	}
+	seen := map[string]bool{}
+	for i, source := range c.Sources {
+		if seen[source.Name] {
+			return Config{}, fmt.Errorf("two sources are named %q", source.Name)
+		}
+		seen[source.Name] = true
+		c.Sources[i] = source.withDefaults()
+		if err := c.Sources[i].validate(); err != nil {
+			return Config{}, fmt.Errorf("source %q: %w", source.Name, err)
+		}
+	}
+	return c, nil
+}

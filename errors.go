@@ -1,0 +1,42 @@
+package lazaret
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The kinds of refusal. Test for them with errors.Is, in process and through package client alike.
+var (
+	ErrInvalid         = errors.New("invalid request")
+	ErrUnauthenticated = errors.New("not authenticated")
+	ErrForbidden       = errors.New("not allowed")
+	ErrNotFound        = errors.New("not found")
+	// ErrConflict means that the request came late, twice, or in the wrong state.
+	ErrConflict = errors.New("conflict")
+	ErrTooLarge = errors.New("too large")
+)
+
+// Refusal is an answer of "no" whose message tells the sender why, and what to do instead.
+type Refusal struct {
+	// Kind is one of the errors above.
+	Kind    error
+	Message string
+}
+
+// Refuse returns a *Refusal of the given kind.
+func Refuse(kind error, format string, args ...any) error {
+	return &Refusal{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Unwrap returns the kind.
+func (r *Refusal) Unwrap() error { return r.Kind }
+
+// ErrPermanent marks a hook's or a broker's refusal that trying again will not change.
+// Wrap it: fmt.Errorf("%w: no such order", lazaret.ErrPermanent).
+var ErrPermanent = errors.New("permanent failure")
+
+// ErrUncertain marks a failure after which the effect may have happened, such as a timeout.
+// Lazaret counts the effect as made, and lets the verifier decide.
+var ErrUncertain = errors.New("outcome unknown")

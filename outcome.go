@@ -1,0 +1,46 @@
+package lazaret
+
+// Outcome is how a plan ended for one of its cases.
+type Outcome string
+
+// The outcomes.
+const (
+	// OutcomeResolved means that the effect was made and confirmed or attested.
+	OutcomeResolved Outcome = "resolved"
+	// OutcomeAlreadyDone means confirmed before any effect.
+	OutcomeAlreadyDone Outcome = "already_done"
+	OutcomeDiscarded   Outcome = "discarded"
+	// OutcomeUnverified means that the effect was made and awaits an attestation.
+	OutcomeUnverified Outcome = "awaiting_attestation"
+
+	OutcomeFailedAgain  Outcome = "failed_again"
+	OutcomeNotConfirmed Outcome = "not_confirmed"
+	// OutcomeEffectFailed means that the broker or the hook refused the effect.
+	OutcomeEffectFailed Outcome = "effect_failed"
+	// OutcomeVerifierFailed means that no effect was made, for want of an answer.
+	OutcomeVerifierFailed Outcome = "verifier_failed"
+	// OutcomeRehearsalFailed means that no effect was made, as the rehearse hook refused the message.
+	OutcomeRehearsalFailed Outcome = "rehearsal_failed"
+
+	// OutcomeObsolete means that a newer fact has replaced the message's.
+	OutcomeObsolete Outcome = "obsolete"
+	// OutcomeBlocked means that the verdict does not allow the route.
+	OutcomeBlocked Outcome = "blocked"
+	// OutcomeHeld means that an older case with the same ordering key is still open.
+	OutcomeHeld Outcome = "held"
+	// OutcomeChanged means that the case has changed since the plan was proposed.
+	OutcomeChanged Outcome = "changed"
+	// OutcomeNotRun means that the plan ended before it reached the case.
+	OutcomeNotRun Outcome = "not_run"
+)
+
+// Failed reports whether o counts towards a plan's stop condition.
+func (o Outcome) Failed() bool {
+	return o == OutcomeFailedAgain || o == OutcomeNotConfirmed || o == OutcomeEffectFailed ||
+		o == OutcomeVerifierFailed || o == OutcomeRehearsalFailed
+}
+
+// Succeeded reports whether o closed the case.
+func (o Outcome) Succeeded() bool {
+	return o == OutcomeResolved || o == OutcomeAlreadyDone || o == OutcomeDiscarded
+}
