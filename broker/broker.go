@@ -4,7 +4,6 @@ package broker
 
 import (
 	"context"
-	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
@@ -80,18 +79,4 @@ type Outgoing struct {
 	Stamp []lazaret.Header
 	// Strip, unless nil, reports the headers to leave out.
 	Strip func(name string) bool
-}
-
-// Inspector is a Broker that can look at a destination before anything is sent there.
-type Inspector interface {
-	Inspect(ctx context.Context, to Destination) (Traits, error)
-}
-
-// Traits is what a destination does to a message that it has seen before.
-type Traits struct {
-	// DuplicateWindow is how long it silently drops a message id that it has seen. The engine
-	// waits that out.
-	DuplicateWindow time.Duration
-	// Hazards are sentences for the approver.
-	Hazards []string
 }

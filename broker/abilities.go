@@ -1,0 +1,79 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/config"
+)
+
+// Inspector is a Broker that can look at a destination before anything is sent there.
+type Inspector interface {
+	Inspect(ctx context.Context, to Destination) (Traits, error)
+}
+
+// Traits is what a destination does to a message that it has seen before.
+type Traits struct {
+	// DuplicateWindow is how long it silently drops a message id that it has seen. The engine
+	// waits that out.
+	DuplicateWindow time.Duration
+	// Hazards are sentences for the approver.
+	Hazards []string
+}
+
+// Peeker is a Broker that can look at its dead letters without locking, counting a delivery of,
+// or removing any.
+type Peeker interface {
+	// Peek passes each dead letter to see, oldest first, until see returns false. A broker that
+	// cannot be read without side effects only counts.
+	Peek(ctx context.Context, see func(lazaret.DeadLetter) bool) (Backlog, error)
+}
+
+// Backlog is what waits on a broker.
+type Backlog struct {
+	Count int64
+	// CountOnly means that the messages themselves could not be shown.
+	CountOnly bool
+}
+
+// Checker is a Broker that can explain the risky settings that it sees. It takes no message.
+type Checker interface {
+	Check(ctx context.Context) []Finding
+}
+
+// Severity is how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	// OK says what was reached, or found sound.
+	OK Severity = "ok"
+	// Warning means that the source works, at a risk or with something unseen.
+	Warning Severity = "warning"
+	// Problem means that the source cannot work.
+	Problem Severity = "problem"
+)
+
+// Finding is one result of a check.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Text     string   `json:"text"`
+	// Fix says what to change, where there is something.
+	Fix string `json:"fix,omitempty"`
+}
+
+// Discoverer is a Broker whose settings may be a pattern over many entities.
+type Discoverer interface {
+	// Discover lists the entities that match. It returns false, at once, where the settings name
+	// one entity and so are no pattern.
+	Discover(ctx context.Context) (entities []Entity, isPattern bool, err error)
+}
+
+// Entity is one dead-letter queue that a pattern matched.
+type Entity struct {
+	// Path is the broker's name for it, such as "orders" or "events/Subscriptions/billing".
+	Path string
+	// Brokers holds the settings of a source for it alone.
+	Brokers config.Brokers
+}
