@@ -76,6 +76,9 @@ type Origin struct {
 	DeliveryID string `json:"delivery_id,omitempty"`
 	// Redelivered is set by a broker that has no DeliveryID when Lazaret may have seen this before.
 	Redelivered bool `json:"redelivered,omitempty"`
+	// NoRoomForStamp is set when the message is so full that, were it Lazaret's own replay, it
+	// would not carry HeaderReplayID.
+	NoRoomForStamp bool `json:"no_room_for_stamp,omitempty"`
 	// EnqueuedAt is when the producer's message reached the broker.
 	EnqueuedAt time.Time `json:"enqueued_at,omitzero"`
 }

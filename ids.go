@@ -29,3 +29,13 @@ func BareID(id string) string {
 	}
 	return id
 }
+
+// ReplayID names one attempt on a case. It is also the attempt's idempotency key.
+func ReplayID(caseID string, attempt int) string { return caseID + "." + strconv.Itoa(attempt) }
+
+// ParseReplayID is the inverse of ReplayID.
+func ParseReplayID(id string) (caseID string, attempt int, ok bool) {
+	caseID, number, _ := strings.Cut(id, ".")
+	attempt, err := strconv.Atoi(number)
+	return caseID, attempt, err == nil
+}

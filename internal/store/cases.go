@@ -1,0 +1,107 @@
+package store
+
+import (
+	"context"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// Case is a row of the index.
+type Case struct {
+	lazaret.Case
+	// Phase is the state that the workflow last wrote.
+	Phase   lazaret.State
+	Started bool
+	// Returns counts the replays that came back.
+	Returns int
+	// Outstanding is the plan whose effect is out and has not come back.
+	Outstanding string
+	// Attestation is the decision that covers that effect.
+	Attestation string
+}
+
+const caseColumns = `c.id, c.state, c.source, c.generation, c.revision, c.message_id, c.type, c.correlation_id,
+	c.business_key, c.origin, c.consumer, c.version, c.reason, c.error, c.group_id, c.class, c.class_why, c.occurrences,
+	c.attempts, c.replays, c.plan_id, c.assignee, c.linked_to, c.duplicate_of, c.verdict, c.outcome, c.alert, c.legal_hold,
+	c.first_seen, c.last_seen, c.closed_at, c.closed_by, c.phase, c.started, c.returns, c.outstanding, c.attestation`
+
+func caseFields(c *Case) []any {
+	return []any{
+		&c.ID, &c.State, &c.Source, &c.Generation, &c.Revision, &c.MessageID, &c.Type, &c.CorrelationID,
+		&c.BusinessKey, &c.Origin, &c.Consumer, &c.ConsumerVersion, &c.Reason, &c.Error, &c.Group, &c.Class, &c.ClassWhy, &c.Occurrences,
+		&c.Attempts, &c.Replays, &c.Plan, &c.Assignee, &c.LinkedTo, &c.PossibleDuplicateOf, &c.Verdict, &c.Outcome, &c.Alert, &c.LegalHold,
+		timeIn{&c.FirstSeen}, timeIn{&c.LastSeen}, timeIn{&c.ClosedAt}, &c.ClosedBy, &c.Phase, &c.Started, &c.Returns, &c.Outstanding, &c.Attestation,
+	}
+}
+
+func casesIn(rows cursor) []Case {
+	cases := all(rows, caseFields)
+	for i, c := range cases {
+		cases[i].WorkflowID = lazaret.CaseWorkflowID(c.ID, c.Generation)
+	}
+	return cases
+}
+
+func noSuchCase(id string) error {
+	return lazaret.Refuse(lazaret.ErrNotFound, "there is no case %q; `lazaret cases` lists them", id)
+}
+
+// Case returns one case.
+func (s *Store) Case(ctx context.Context, id string) (Case, error) {
+	return read(ctx, s, func(r *session) (Case, error) { return r.caseByID(id) })
+}
+
+func (s *session) caseByID(id string) (Case, error) {
+	cases := casesIn(s.query(`SELECT `+caseColumns+` FROM cases c WHERE id = ?`, id))
+	if len(cases) == 0 {
+		return Case{}, noSuchCase(id)
+	}
+	return cases[0], nil
+}
+
+// Finding is what an investigation made of a case.
+type Finding struct {
+	CaseID     string
+	Generation int
+	// Returns is the case's count when the investigation read it.
+	Returns int
+	Class   lazaret.Class
+	Why     string
+}
+
+// Investigated records a finding, and returns the case as it then is. It moves the case only out
+// of quarantine or after a return, so that an activity that runs again cannot move it backwards.
+func (s *Store) Investigated(ctx context.Context, f Finding) (Case, error) {
+	return change(ctx, s, func(t *tx) (Case, error) {
+		t.exec(`UPDATE cases SET class = ?1, class_why = ?2, seen_returns = ?3, started = 1,
+				phase = CASE WHEN phase = 'quarantined' OR seen_returns < ?3 THEN 'investigating' ELSE phase END
+			WHERE id = ?4 AND generation = ?5 AND closed_at = 0 AND returns = ?3`,
+			f.Class, f.Why, f.Returns, f.CaseID, f.Generation)
+		return t.caseByID(f.CaseID)
+	})
+}
+
+// Observation is a verdict as it was stored.
+type Observation struct {
+	Verdict lazaret.Verdict
+	Ref     string
+}
+
+// Observe records a verdict that did not close the case.
+func (s *Store) Observe(ctx context.Context, caseID string, answer lazaret.Answer) (Observation, error) {
+	return change(ctx, s, func(t *tx) (Observation, error) { return t.observe(caseID, answer), nil })
+}
+
+// alertInconsistent stands until the verifier says something else.
+const alertInconsistent = "the verifier found the work done twice or half done"
+
+func (t *tx) observe(caseID string, answer lazaret.Answer) Observation {
+	alert := ""
+	if answer.Verdict == lazaret.Inconsistent {
+		alert = alertInconsistent
+	}
+	// Silence does not replace an answer, or an attestation could overrule one while the verifier is down.
+	t.exec(`UPDATE cases SET verdict = ?1, alert = ?2 WHERE id = ?3 AND closed_at = 0 AND (?4 OR verdict NOT IN ('absent', 'inconsistent'))`,
+		answer.Verdict, alert, caseID, answer.Verdict != lazaret.NoAnswer)
+	return Observation{answer.Verdict, t.keepText(caseID, answer.Evidence)}
+}

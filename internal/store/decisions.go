@@ -1,0 +1,154 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// Decision is a stored decision.
+type Decision struct {
+	lazaret.Decision
+	TokenID  string
+	Assignee string
+	// Ref refers to the decision's note or evidence.
+	Ref string
+	// PostSeq is the outbox row that tells the workflow. It is set only on a decision just made.
+	PostSeq int64
+}
+
+const decisionColumns = `SELECT id, kind, plan_id, case_id, person, token_id, at, summary, plan_state, assignee, ref FROM decisions `
+
+func decisionFields(d *Decision) []any {
+	return []any{&d.ID, &d.Kind, &d.PlanID, &d.CaseID, &d.Person, &d.TokenID, timeIn{&d.At}, &d.Summary, &d.PlanState, &d.Assignee, &d.Ref}
+}
+
+// Decision returns the stored copy of a decision, or one with no id.
+func (s *Store) Decision(ctx context.Context, id string) (Decision, error) {
+	return read(ctx, s, func(r *session) (Decision, error) { return r.decision(id), nil })
+}
+
+func (s *session) decision(id string) (d Decision) {
+	s.query(decisionColumns+`WHERE id = ?`, id).one(decisionFields(&d)...)
+	return d
+}
+
+// Notes returns a case's notes, oldest first.
+func (s *Store) Notes(ctx context.Context, caseID string) ([]lazaret.Note, error) {
+	return read(ctx, s, func(r *session) (notes []lazaret.Note, _ error) {
+		for _, d := range all(r.query(decisionColumns+`WHERE case_id = ? AND kind = 'note' ORDER BY id`, caseID), decisionFields) {
+			notes = append(notes, lazaret.Note{At: d.At, Person: d.Person, Text: r.text(d.Ref)})
+		}
+		return notes, nil
+	})
+}
+
+// Decider is who makes a decision, and what they wrote with it.
+type Decider struct {
+	Kind            lazaret.DecisionKind
+	Person, TokenID string
+	Text            string
+}
+
+func (t *tx) keepDecision(by Decider, d Decision) Decision {
+	d.ID, d.Kind, d.Person, d.TokenID, d.At = newID("d-"), by.Kind, by.Person, by.TokenID, t.now
+	d.Ref = t.keepText(d.CaseID, by.Text)
+	t.exec(`INSERT INTO decisions (id, kind, plan_id, case_id, person, token_id, at, summary, plan_state, assignee, ref)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		d.ID, d.Kind, d.PlanID, d.CaseID, d.Person, d.TokenID, micros(d.At), d.Summary, d.PlanState, d.Assignee, d.Ref)
+	return d
+}
+
+func (t *tx) announce(d Decision) Decision {
+	d.PostSeq = t.post(Post{CaseID: d.CaseID, PlanID: d.PlanID, Signal: string(d.Kind), DecisionID: d.ID, Summary: d.Summary}, urgent)
+	return d
+}
+
+// PlanRule changes the plan as a decision requires and returns the decision's summary, or refuses.
+// approvals are those so far whose token has not been revoked.
+type PlanRule func(plan *lazaret.Plan, approvals []Decision, now time.Time) (summary string, err error)
+
+// DecideOnPlan applies the rule and stores the decision in one transaction, so that of two
+// decisions at one moment the second is judged with the first in place.
+func (s *Store) DecideOnPlan(ctx context.Context, planID string, by Decider, rule PlanRule) (Decision, error) {
+	return change(ctx, s, func(t *tx) (d Decision, _ error) {
+		plan, err := t.plan(planID)
+		if err != nil {
+			return d, err
+		}
+		approvals := all(t.query(decisionColumns+`WHERE plan_id = ? AND kind = 'approve'
+			AND token_id NOT IN (SELECT id FROM tokens WHERE revoked_at > 0) ORDER BY id`, planID), decisionFields)
+		wasLive := plan.State.Live()
+		if d.Summary, err = rule(&plan.Plan, approvals, t.now); err != nil {
+			return d, err
+		}
+		ends := wasLive && !plan.State.Live()
+		if ends {
+			plan.EndedAt = t.now
+		}
+		t.exec(`UPDATE plans SET state = ?, approvers = ?, started_at = ?, expires_at = ?, emergency = ?, needs_review = ?, rate = ?, ended_at = ?
+			WHERE id = ?`, plan.State, list(plan.Approvers), micros(plan.StartedAt), micros(plan.ApprovalExpires), plan.Emergency,
+			plan.NeedsReview, plan.CurrentRate, micros(plan.EndedAt), planID)
+		if ends {
+			t.freeSome(planID)
+		}
+		t.wakes[Plans] = true
+		d.PlanID, d.PlanState = planID, plan.State
+		return t.announce(t.keepDecision(by, d)), nil
+	})
+}
+
+// DecideOnCase stores a note, an assignment or an attestation, if the rule allows it.
+func (s *Store) DecideOnCase(ctx context.Context, caseID string, by Decider, assignee string, rule func(Case) (string, error)) (Decision, error) {
+	return change(ctx, s, func(t *tx) (d Decision, _ error) {
+		c, err := t.caseByID(caseID)
+		if err != nil {
+			return d, err
+		}
+		if d.Summary, err = rule(c); err != nil {
+			return d, err
+		}
+		d.CaseID, d.Assignee = caseID, assignee
+		d = t.announce(t.keepDecision(by, d))
+		if by.Kind == lazaret.Assign {
+			t.exec(`UPDATE cases SET assignee = ? WHERE id = ?`, assignee, caseID)
+		}
+		if by.Kind == lazaret.Attest {
+			t.exec(`UPDATE cases SET attestation = ? WHERE id = ?`, d.ID, caseID)
+		}
+		return d, nil
+	})
+}
+
+// AttestPlan stores one attestation for every open case whose effect by this plan is out and
+// uncontradicted. The rule is told how many those are.
+func (s *Store) AttestPlan(ctx context.Context, planID string, by Decider, rule func(covered int) (string, error)) (Decision, error) {
+	const covered = ` FROM plan_cases p JOIN cases c ON c.id = p.case_id WHERE p.plan_id = ?1 AND c.outstanding = ?1
+		AND c.closed_at = 0 AND c.attestation = '' AND c.verdict NOT IN ('absent', 'inconsistent')`
+	return change(ctx, s, func(t *tx) (d Decision, _ error) {
+		plan, err := t.plan(planID)
+		if err != nil {
+			return d, err
+		}
+		var count int
+		t.query(`SELECT count(*)`+covered, planID).one(&count)
+		if d.Summary, err = rule(count); err != nil {
+			return d, err
+		}
+		d.PlanID, d.PlanState = planID, plan.State
+		d = t.announce(t.keepDecision(by, d))
+		t.exec(`INSERT INTO outbox (priority, case_id, plan_id, signal, decision_id, summary) SELECT ?2, c.id, ?1, ?3, ?4, ?5`+covered,
+			planID, bulk, d.Kind, d.ID, d.Summary)
+		t.exec(`UPDATE cases SET attestation = ?2 WHERE id IN (SELECT c.id`+covered+`)`, planID, d.ID)
+		return d, nil
+	})
+}
+
+// Overruled withdraws an attestation that the verifier has contradicted.
+func (s *Store) Overruled(ctx context.Context, caseID, decisionID string, answer lazaret.Answer) (Observation, error) {
+	return change(ctx, s, func(t *tx) (Observation, error) {
+		t.exec(`UPDATE cases SET attestation = '' WHERE id = ? AND attestation = ?`, caseID, decisionID)
+		return t.observe(caseID, answer), nil
+	})
+}

@@ -1,0 +1,144 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/vault"
+)
+
+// Sealed evidence is one of these bytes, the length of the JSON that follows, and then the body.
+const (
+	withBody byte = iota + 1
+	withNilBody
+)
+
+const evidenceHeaderSize = 5
+
+func sealLetter(key vault.Key, caseID string, letter lazaret.DeadLetter) ([]byte, error) {
+	body, form := letter.Message.Body, withBody
+	if body == nil {
+		form = withNilBody
+	}
+	letter.Message.Body = nil
+	about, err := json.Marshal(letter)
+	if err != nil {
+		return nil, err
+	}
+	header := binary.BigEndian.AppendUint32([]byte{form}, uint32(len(about)))
+	return key.Seal(slices.Concat(header, about, body), caseID)
+}
+
+func openLetter(key vault.Key, caseID string, sealed []byte) (letter lazaret.DeadLetter, err error) {
+	plain, err := key.Open(sealed, caseID)
+	if err != nil {
+		return letter, err
+	}
+	if len(plain) < evidenceHeaderSize || plain[0] != withBody && plain[0] != withNilBody {
+		return letter, errors.New("the evidence of " + caseID + " is in an unknown format")
+	}
+	bodyAt := evidenceHeaderSize + int(binary.BigEndian.Uint32(plain[1:]))
+	err = json.Unmarshal(plain[evidenceHeaderSize:bodyAt], &letter)
+	if plain[0] == withBody {
+		letter.Message.Body = plain[bodyAt:]
+	}
+	return letter, err
+}
+
+// keyOf returns a case's key, or the keyset for no case. It is only usable while s.err is nil.
+func (s *session) keyOf(caseID string) vault.Key {
+	if caseID == "" {
+		return s.store.keyset
+	}
+	var wrapped []byte
+	if !s.query(`SELECT sealed_key FROM cases WHERE id = ?`, caseID).one(&wrapped) {
+		s.fail(noSuchCase(caseID))
+		return vault.Key{}
+	}
+	key, err := s.store.keyset.OpenChild(wrapped, caseID)
+	s.fail(err)
+	return key
+}
+
+// Letter returns a case's first arrival, which is what a replay sends.
+func (s *Store) Letter(ctx context.Context, caseID string) (lazaret.DeadLetter, error) {
+	return s.letter(ctx, caseID, `SELECT sealed FROM arrivals WHERE case_id = ? ORDER BY seq LIMIT 1`)
+}
+
+// LatestFailure returns the arrival that last put a case in Investigating.
+func (s *Store) LatestFailure(ctx context.Context, caseID string) (lazaret.DeadLetter, error) {
+	return s.letter(ctx, caseID, `SELECT sealed FROM arrivals WHERE case_id = ? AND kind <> 'occurrence' ORDER BY seq DESC LIMIT 1`)
+}
+
+func (s *Store) letter(ctx context.Context, caseID, query string) (lazaret.DeadLetter, error) {
+	return read(ctx, s, func(r *session) (lazaret.DeadLetter, error) {
+		var sealed []byte
+		key := r.keyOf(caseID)
+		if !r.query(query, caseID).one(&sealed) {
+			return lazaret.DeadLetter{}, noSuchCase(caseID)
+		}
+		return openLetter(key, caseID, sealed)
+	})
+}
+
+// Arrivals returns a case's first arrival and its latest ones, oldest first.
+func (s *Store) Arrivals(ctx context.Context, caseID string) ([]lazaret.Arrival, error) {
+	return read(ctx, s, func(r *session) (arrivals []lazaret.Arrival, _ error) {
+		var (
+			arrival lazaret.Arrival
+			sealed  []byte
+		)
+		key := r.keyOf(caseID)
+		r.query(`SELECT kind, at, sealed FROM arrivals WHERE case_id = ?1 AND (kind = 'opened' OR seq IN
+			(SELECT seq FROM arrivals WHERE case_id = ?1 ORDER BY seq DESC LIMIT ?2)) ORDER BY seq`,
+			caseID, lazaret.MaxArrivalsShown-1,
+		).each([]any{&arrival.Kind, timeIn{&arrival.At}, &sealed}, func() {
+			letter, err := openLetter(key, caseID, sealed)
+			r.fail(err)
+			arrival.Failure = letter.Failure
+			arrivals = append(arrivals, arrival)
+		})
+		return arrivals, nil
+	})
+}
+
+// keepText seals what history must hold by reference, and returns the reference. No text, no reference.
+func (t *tx) keepText(caseID, text string) string {
+	if text == "" {
+		return ""
+	}
+	ref, key := newID("t-"), t.keyOf(caseID)
+	if t.err != nil {
+		return ""
+	}
+	sealed, err := key.Seal([]byte(text), ref)
+	t.fail(err)
+	t.exec(`INSERT INTO texts (id, case_id, sealed) VALUES (?, ?, ?)`, ref, caseID, sealed)
+	return ref
+}
+
+// Text returns what a reference stands for, or nothing if it is unknown.
+func (s *Store) Text(ctx context.Context, ref string) (string, error) {
+	return read(ctx, s, func(r *session) (string, error) { return r.text(ref), nil })
+}
+
+func (s *session) text(ref string) string {
+	var (
+		caseID string
+		sealed []byte
+	)
+	if ref == "" || !s.query(`SELECT case_id, sealed FROM texts WHERE id = ?`, ref).one(&caseID, &sealed) {
+		return ""
+	}
+	key := s.keyOf(caseID)
+	if s.err != nil {
+		return ""
+	}
+	text, err := key.Open(sealed, ref)
+	s.fail(err)
+	return string(text)
+}

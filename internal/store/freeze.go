@@ -1,0 +1,158 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// Draft is a plan before it holds its cases.
+type Draft struct {
+	Terms          lazaret.Terms
+	Proposer, Rule string
+	QuietPeriod    time.Duration
+	// Members are in the order that they are to go.
+	Members []Candidate
+	// Rehearse keeps each case from Repair ready until it has passed its rehearsal.
+	Rehearse bool
+	// Body is an edited body for the only member.
+	Body []byte
+	// Describe gives the outlook for the members that the plan won, and the ids of those that
+	// another plan took, or that changed, since they were selected.
+	Describe func(won []Candidate, lost []string) lazaret.Outlook
+}
+
+// ErrAllTaken means that a draft won none of its cases.
+var ErrAllTaken = lazaret.Refuse(lazaret.ErrConflict, "every selected case has just been taken by another plan, or has changed")
+
+// Freeze makes a plan of the draft, and has its workflow started. Nobody can see or approve the
+// plan before it holds all its cases.
+func (s *Store) Freeze(ctx context.Context, d Draft) (Plan, error) {
+	id := newID(lazaret.PlanPrefix)
+	plan, err := s.freeze(ctx, id, d)
+	if err != nil {
+		return plan, errors.Join(err, s.dropDraft(context.WithoutCancel(ctx), id))
+	}
+	return plan, nil
+}
+
+func (s *Store) freeze(ctx context.Context, id string, d Draft) (Plan, error) {
+	terms, err := sealJSON(s, d.Terms, id)
+	if err != nil {
+		return Plan{}, err
+	}
+	holding := &holding{planID: id, ready: !d.Rehearse, lastOfKey: map[string]string{}}
+	for members := range slices.Chunk(d.Members, chunk) {
+		err := s.write(ctx, func(t *tx) error {
+			if len(holding.won)+len(holding.lost) == 0 {
+				t.exec(`INSERT INTO plans (id, source, state, proposer, rule, proposed_at, rate, quiet_period, body_ref, sealed_terms, sealed_outlook)
+					VALUES (?, ?, 'draft', ?, ?, ?, ?, ?, ?, ?, x'')`, id, d.Terms.Source, d.Proposer, d.Rule, micros(t.now),
+					d.Terms.Pace.Rate, d.QuietPeriod, t.keepText(members[0].ID, string(d.Body)), terms)
+			}
+			holding.take(t, members)
+			return nil
+		})
+		if err != nil {
+			return Plan{}, err
+		}
+	}
+	if len(holding.won) == 0 {
+		return Plan{}, ErrAllTaken
+	}
+	outlook, err := sealJSON(s, d.Describe(holding.won, holding.lost), id)
+	if err != nil {
+		return Plan{}, err
+	}
+	digest, err := digestOf(d.Terms, holding.won)
+	if err != nil {
+		return Plan{}, err
+	}
+	return change(ctx, s, func(t *tx) (Plan, error) {
+		t.exec(`UPDATE plans SET state = 'proposed', cases = ?, digest = ?, sealed_outlook = ? WHERE id = ?`, len(holding.won), digest, outlook, id)
+		t.post(Post{PlanID: id}, urgent)
+		return t.wholePlan(id)
+	})
+}
+
+// holding claims a draft's cases, and chains those that share an ordering key.
+type holding struct {
+	planID    string
+	ready     bool
+	won       []Candidate
+	lost      []string
+	lastOfKey map[string]string
+}
+
+func (h *holding) take(t *tx, members []Candidate) {
+	counts := map[status]int{}
+	for _, c := range members {
+		if t.exec(`UPDATE cases SET plan_id = ?, ready = ? WHERE seq = ? AND revision = ? AND plan_id = '' AND closed_at = 0`,
+			h.planID, h.ready, c.Place.Arrival, c.Revision) == 0 {
+			h.lost = append(h.lost, c.ID)
+			continue
+		}
+		initial := statusPending
+		if c.Place.Key != "" {
+			if before := h.lastOfKey[c.Place.Key]; before != "" {
+				initial = h.follow(t, before, c.ID)
+			}
+			h.lastOfKey[c.Place.Key] = c.ID
+		}
+		t.exec(`INSERT INTO plan_cases (case_id, plan_id, position, revision, status, successor) VALUES (?, ?, ?, ?, ?, '')`,
+			c.ID, h.planID, len(h.won), c.Revision, initial)
+		counts[initial]++
+		h.won = append(h.won, c)
+	}
+	for initial, cases := range counts {
+		t.count(h.planID, initial, cases)
+	}
+}
+
+// follow queues a case behind another, unless that one has ended since an earlier transaction took it.
+func (h *holding) follow(t *tx, before, caseID string) status {
+	if t.exec(`UPDATE plan_cases SET successor = ? WHERE case_id = ? AND plan_id = ? AND ended_at = 0`, caseID, before, h.planID) == 0 {
+		return statusPending
+	}
+	return statusQueued
+}
+
+func digestOf(terms lazaret.Terms, members []Candidate) (string, error) {
+	hash := sha256.New()
+	if err := json.NewEncoder(hash).Encode(terms); err != nil {
+		return "", err
+	}
+	for _, c := range members {
+		_, _ = fmt.Fprintf(hash, "%s@%d\n", c.ID, c.Revision)
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
+}
+
+// DropDrafts frees the cases of the proposals that a crash cut short. It runs before any new one.
+func (s *Store) DropDrafts(ctx context.Context) error {
+	drafts, err := read(ctx, s, func(r *session) ([]string, error) {
+		return column[string](r.query(`SELECT id FROM plans WHERE state = 'draft'`)), nil
+	})
+	for _, id := range drafts {
+		err = errors.Join(err, s.dropDraft(ctx, id))
+	}
+	return err
+}
+
+func (s *Store) dropDraft(ctx context.Context, id string) error {
+	return s.write(ctx, func(t *tx) error {
+		if t.exec(`DELETE FROM plans WHERE id = ? AND state = 'draft'`, id) == 0 {
+			return nil
+		}
+		t.exec(`UPDATE cases SET plan_id = '', ready = 0 WHERE plan_id = ?1 AND id IN (SELECT case_id FROM plan_cases WHERE plan_id = ?1)`, id)
+		t.exec(`DELETE FROM plan_cases WHERE plan_id = ?`, id)
+		t.exec(`DELETE FROM plan_counts WHERE plan_id = ?`, id)
+		return nil
+	})
+}

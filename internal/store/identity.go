@@ -1,0 +1,108 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// marks are the keyed digests by which a dead letter is known. Those it lacks are nil.
+type marks struct {
+	origin, identity, body []byte
+	delivery, ordering     []byte
+}
+
+func (s *Store) marksOf(in Incoming) marks {
+	letter := in.Letter
+	m := marks{
+		origin: s.digester.Digest([]byte(in.Source), []byte(letter.Origin.Address), []byte(letter.Failure.Consumer)),
+		body:   s.bodyDigest(letter.Message.Body),
+	}
+	m.identity = s.identityOf(m.origin, letter.Message.ID)
+	if letter.Origin.DeliveryID != "" {
+		// A service may report a returned replay under the position that the original had.
+		stamp, _ := letter.Message.Header(lazaret.HeaderReplayID)
+		m.delivery = s.digester.Digest(m.identity, m.body, []byte(letter.Origin.DeliveryID), []byte(stamp.Value))
+	}
+	if in.OrderingKey != "" {
+		m.ordering = s.digester.Digest([]byte(in.Source), []byte(in.OrderingKey))
+	}
+	return m
+}
+
+func (s *Store) identityOf(origin []byte, messageID string) []byte {
+	return s.digester.Digest(origin, []byte(messageID))
+}
+
+// bodyDigest ignores the layout of a JSON body, which editors and HTTP clients change freely.
+func (s *Store) bodyDigest(body []byte) []byte {
+	if body == nil {
+		return s.digester.Digest()
+	}
+	var compact bytes.Buffer
+	if bytes.ContainsAny(body, " \t\r\n") && json.Compact(&compact, body) == nil {
+		body = compact.Bytes()
+	}
+	return s.digester.Digest(body)
+}
+
+func (t *tx) sameDelivery(a *admission) (caseID string) {
+	if a.delivery != nil {
+		t.query(`SELECT case_id FROM arrivals WHERE delivery_key = ?`, a.delivery).one(&caseID)
+	}
+	return caseID
+}
+
+type sentReplay struct {
+	caseID, planID   string
+	returned, closed bool
+}
+
+// ownReplay finds the attempt that sent this very body to the consumer that has failed on it.
+func (t *tx) ownReplay(a *admission) (sent sentReplay, found bool) {
+	const attempts = `SELECT e.case_id, e.plan_id, e.returned, c.closed_at > 0 FROM effects e JOIN cases c ON c.id = e.case_id `
+	into := []any{&sent.caseID, &sent.planID, &sent.returned, &sent.closed}
+	origin, hasID := a.Letter.Origin, a.Letter.Message.ID != ""
+
+	if stamp, stamped := a.Letter.Message.Header(lazaret.HeaderReplayID); stamped {
+		caseID, attempt, ok := lazaret.ParseReplayID(stamp.Value)
+		found = ok && t.query(attempts+`WHERE e.case_id = ? AND e.attempt = ? AND e.sent_body = ? AND c.source = ?
+			AND (c.origin_key = ? OR ? AND e.address = ?)`,
+			caseID, attempt, a.body, a.Source, a.origin, origin.Broker != "", origin.Address).one(into...)
+		return sent, found
+	}
+	// A service that reports may not pass the stamp on, and a full message has none. Without an
+	// application id only the second is believed: equal bodies may be different operations.
+	if origin.NoRoomForStamp || origin.Broker == "" && hasID {
+		found = t.query(attempts+`WHERE e.sent_identity = ? AND e.sent_body = ? AND c.outstanding = e.plan_id
+			AND (c.closed_at = 0 OR ?) ORDER BY e.claimed_at LIMIT 1`,
+			a.identity, a.body, origin.NoRoomForStamp && hasID).one(into...)
+	}
+	return sent, found
+}
+
+// kin are the earlier cases that an arrival is related to.
+type kin struct {
+	// openTwin is open, with the same application id and body.
+	openTwin string
+	// linked has the same application id.
+	linked string
+	// possibleDuplicate has the same body, where the broker says that it may have delivered this before.
+	possibleDuplicate string
+}
+
+func (t *tx) kinOf(a *admission) (k kin) {
+	if a.Letter.Message.ID != "" {
+		if !t.query(`SELECT id FROM cases WHERE identity = ? LIMIT 1`, a.identity).one(&k.linked) {
+			return k
+		}
+		t.query(`SELECT id FROM cases WHERE identity = ? AND body_digest = ? AND closed_at = 0 ORDER BY seq DESC LIMIT 1`,
+			a.identity, a.body).one(&k.openTwin)
+	}
+	if a.Letter.Origin.Redelivered && a.delivery == nil {
+		t.query(`SELECT id FROM cases WHERE identity = ? AND body_digest = ? ORDER BY seq DESC LIMIT 1`,
+			a.identity, a.body).one(&k.possibleDuplicate)
+	}
+	return k
+}

@@ -1,0 +1,160 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// Incoming is a dead letter with what the index says of it.
+type Incoming struct {
+	Source string
+	Letter lazaret.DeadLetter
+	// Reason and Error are already masked.
+	Reason, Error string
+	BusinessKey   string
+	OrderingKey   string
+	Group         string
+	Class         lazaret.Class
+	ClassWhy      string
+}
+
+// admission is an Incoming with the work done that needs no transaction. It supposes a new case.
+type admission struct {
+	Incoming
+	marks
+	caseID            string
+	wrappedKey, proof []byte
+}
+
+// Admit keeps the dead letters, all or none, each by its row of the identity table.
+func (s *Store) Admit(ctx context.Context, incoming []Incoming) ([]lazaret.Receipt, error) {
+	admissions := make([]admission, len(incoming))
+	for i, in := range incoming {
+		a := admission{Incoming: in, marks: s.marksOf(in), caseID: newID(lazaret.CasePrefix)}
+		key, wrapped, err := s.keyset.NewChild(a.caseID)
+		if err != nil {
+			return nil, err
+		}
+		if a.proof, err = sealLetter(key, a.caseID, in.Letter); err != nil {
+			return nil, err
+		}
+		a.wrappedKey = wrapped
+		admissions[i] = a
+	}
+	return change(ctx, s, func(t *tx) ([]lazaret.Receipt, error) {
+		receipts := make([]lazaret.Receipt, len(admissions))
+		for i := range admissions {
+			receipts[i] = t.admit(&admissions[i])
+		}
+		return receipts, nil
+	})
+}
+
+func (t *tx) admit(a *admission) lazaret.Receipt {
+	if caseID := t.sameDelivery(a); caseID != "" {
+		return lazaret.Receipt{CaseID: caseID, Result: lazaret.Duplicate}
+	}
+	if sent, ok := t.ownReplay(a); ok {
+		return t.addArrival(a, sent.caseID, t.comeBack(a, sent))
+	}
+	kin := t.kinOf(a)
+	if kin.openTwin != "" {
+		return t.addArrival(a, kin.openTwin, lazaret.Occurrence)
+	}
+	t.openCase(a, kin)
+	return t.addArrival(a, a.caseID, lazaret.Opened)
+}
+
+func (t *tx) addArrival(a *admission, caseID string, kind lazaret.ArrivalKind) lazaret.Receipt {
+	if kind != lazaret.Opened {
+		t.exec(`UPDATE cases SET occurrences = occurrences + 1, last_seen = ? WHERE id = ?`, micros(t.now), caseID)
+		if key := t.keyOf(caseID); t.err == nil {
+			a.proof, t.err = sealLetter(key, caseID, a.Letter)
+		}
+	}
+	t.exec(`INSERT INTO arrivals (case_id, kind, delivery_key, at, sealed) VALUES (?, ?, ?, ?, ?)`,
+		caseID, kind, a.delivery, micros(t.now), a.proof)
+	return lazaret.Receipt{CaseID: caseID, Result: kind}
+}
+
+func (t *tx) openCase(a *admission, kin kin) {
+	message, failure, origin := a.Letter.Message, a.Letter.Failure, a.Letter.Origin
+	if kin.possibleDuplicate != "" && a.ordering == nil {
+		a.ordering = t.shareOrderingKey(kin.possibleDuplicate)
+	}
+	place := placeOf(a.Letter, t.now)
+	t.exec(`INSERT INTO cases (id, source, first_seen, last_seen, broker, origin, lossy, origin_key, identity, body_digest,
+			ordering_key, stream, sequence, failed_at, linked_to, duplicate_of, group_id, class, class_why,
+			message_id, type, correlation_id, business_key, consumer, version, reason, error, sealed_key)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		a.caseID, a.Source, micros(t.now), micros(t.now), origin.Broker, indexed(origin.Address), len(a.Letter.Losses) > 0,
+		a.origin, a.identity, a.body, a.ordering, place.Stream, place.Sequence, place.FailedAt,
+		kin.linked, kin.possibleDuplicate, a.Group, a.Class, a.ClassWhy,
+		indexed(message.ID), indexed(message.Type), indexed(message.CorrelationID), indexed(a.BusinessKey),
+		indexed(failure.Consumer), indexed(failure.ConsumerVersion), indexed(a.Reason), indexed(a.Error), a.wrappedKey)
+	t.wakes[Arrivals] = true
+}
+
+// shareOrderingKey makes a case and its possible duplicate go one at a time, so that the verifier
+// has seen the first before the second is sent.
+func (t *tx) shareOrderingKey(twinID string) (key []byte) {
+	t.query(`UPDATE cases SET ordering_key = coalesce(ordering_key, ?) WHERE id = ? RETURNING ordering_key`,
+		t.store.digester.Digest([]byte(twinID)), twinID).one(&key)
+	return key
+}
+
+// comeBack records that a replay was dead-lettered again, and has the workflow told.
+func (t *tx) comeBack(a *admission, sent sentReplay) lazaret.ArrivalKind {
+	if sent.returned && !sent.closed {
+		return lazaret.Occurrence
+	}
+	t.exec(`UPDATE effects SET returned = 1 WHERE case_id = ? AND plan_id = ?`, sent.caseID, sent.planID)
+	t.exec(`UPDATE cases SET revision = revision + 1, returns = returns + 1, outstanding = '', attestation = '',
+			outcome = ?, group_id = ?, class = ?, class_why = ?, reason = ?, error = ?, version = coalesce(nullif(?, ''), version)
+		WHERE id = ?`,
+		lazaret.OutcomeFailedAgain, a.Group, a.Class, a.ClassWhy, indexed(a.Reason), indexed(a.Error),
+		indexed(a.Letter.Failure.ConsumerVersion), sent.caseID)
+	if row := t.planCase(sent.planID, sent.caseID); row.Ended() {
+		t.recount(row, lazaret.OutcomeFailedAgain)
+	}
+	if row := t.livePlanCase(sent.caseID); row.waiting() {
+		t.end(row, lazaret.OutcomeChanged)
+	}
+	if !sent.closed {
+		t.post(Post{CaseID: sent.caseID, Signal: SignalReturned, Summary: "the replay was dead-lettered again"}, bulk)
+		return lazaret.Returned
+	}
+	t.exec(`UPDATE cases SET generation = generation + 1, started = 0, phase = 'investigating', closed_at = 0, closed_by = ''
+		WHERE id = ?`, sent.caseID)
+	t.post(Post{CaseID: sent.caseID}, bulk)
+	return lazaret.Reopened
+}
+
+// placeOf says where a dead letter stands among those of its ordering key.
+func placeOf(letter lazaret.DeadLetter, now time.Time) Place {
+	origin := letter.Origin
+	failedAt := cmp.Or(micros(origin.EnqueuedAt), micros(letter.Failure.FirstFailedAt), micros(now))
+	if origin.Sequence == nil {
+		return Place{Sequence: failedAt, FailedAt: failedAt}
+	}
+	stream := indexed(origin.Address) + "#"
+	if origin.Partition != nil {
+		stream += strconv.Itoa(int(*origin.Partition))
+	}
+	return Place{Stream: stream, Sequence: *origin.Sequence, FailedAt: failedAt}
+}
+
+// MaxIndexed is how many bytes of a field the index holds. The evidence holds all of it.
+const MaxIndexed = 512
+
+func indexed(text string) string {
+	if len(text) > MaxIndexed {
+		text = strings.ToValidUTF8(text[:MaxIndexed], "")
+	}
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}

@@ -1,0 +1,231 @@
+-- +goose Up
+-- Times are microseconds since 1970, and 0 where there is none. Columns named sealed* are encrypted.
+
+CREATE TABLE secrets (
+  name   TEXT PRIMARY KEY,
+  sealed BLOB NOT NULL
+);
+
+CREATE TABLE tokens (
+  id         TEXT PRIMARY KEY,
+  hash       BLOB NOT NULL UNIQUE,
+  person     TEXT NOT NULL,
+  role       TEXT NOT NULL,
+  teams      TEXT NOT NULL,
+  created_by TEXT NOT NULL,
+  created_at INTEGER NOT NULL,
+  revoked_by TEXT NOT NULL DEFAULT '',
+  revoked_at INTEGER NOT NULL DEFAULT 0
+);
+
+-- The index. phase is the state that the workflow wrote; ready is set while a plan holds the case
+-- and has made no effect, which the workflow only learns of once the plan is approved.
+CREATE TABLE cases (
+  seq            INTEGER PRIMARY KEY,
+  id             TEXT NOT NULL UNIQUE,
+  source         TEXT NOT NULL,
+  phase          TEXT NOT NULL DEFAULT 'quarantined',
+  ready          INTEGER NOT NULL DEFAULT 0,
+  state          TEXT GENERATED ALWAYS AS (CASE WHEN ready = 1 THEN 'repair_ready' ELSE phase END) STORED,
+  generation     INTEGER NOT NULL DEFAULT 1,
+  started        INTEGER NOT NULL DEFAULT 0,
+  revision       INTEGER NOT NULL DEFAULT 1,
+  plan_id        TEXT NOT NULL DEFAULT '',
+  occurrences    INTEGER NOT NULL DEFAULT 1,
+  returns        INTEGER NOT NULL DEFAULT 0,
+  seen_returns   INTEGER NOT NULL DEFAULT 0,
+  attempts       INTEGER NOT NULL DEFAULT 0,
+  replays        INTEGER NOT NULL DEFAULT 0,
+  standing_runs  INTEGER NOT NULL DEFAULT 0,
+  -- The plan whose effect is out and has not come back, and the attestation that covers it.
+  outstanding    TEXT NOT NULL DEFAULT '',
+  attestation    TEXT NOT NULL DEFAULT '',
+  verdict        TEXT NOT NULL DEFAULT '',
+  outcome        TEXT NOT NULL DEFAULT '',
+  alert          TEXT NOT NULL DEFAULT '',
+  assignee       TEXT NOT NULL DEFAULT '',
+  legal_hold     INTEGER NOT NULL DEFAULT 0,
+  first_seen     INTEGER NOT NULL,
+  last_seen      INTEGER NOT NULL,
+  closed_at      INTEGER NOT NULL DEFAULT 0,
+  closed_by      TEXT NOT NULL DEFAULT '',
+  broker         TEXT NOT NULL,
+  origin         TEXT NOT NULL,
+  lossy          INTEGER NOT NULL,
+  -- Keyed digests: of source, origin and consumer; of those and the application id; of the body.
+  origin_key     BLOB NOT NULL,
+  identity       BLOB NOT NULL,
+  body_digest    BLOB NOT NULL,
+  -- Cases of one ordering key go by sequence within a stream, and by failed_at across streams.
+  ordering_key   BLOB,
+  stream         TEXT NOT NULL,
+  sequence       INTEGER NOT NULL,
+  failed_at      INTEGER NOT NULL,
+  linked_to      TEXT NOT NULL,
+  duplicate_of   TEXT NOT NULL,
+  group_id       TEXT NOT NULL,
+  class          TEXT NOT NULL,
+  class_why      TEXT NOT NULL,
+  message_id     TEXT NOT NULL,
+  type           TEXT NOT NULL,
+  correlation_id TEXT NOT NULL,
+  business_key   TEXT NOT NULL,
+  consumer       TEXT NOT NULL,
+  version        TEXT NOT NULL,
+  reason         TEXT NOT NULL,
+  error          TEXT NOT NULL,
+  sealed_key     BLOB NOT NULL
+);
+CREATE INDEX cases_by_identity ON cases (identity, body_digest);
+CREATE INDEX cases_by_state ON cases (state);
+CREATE INDEX cases_by_source ON cases (source);
+CREATE INDEX cases_by_group ON cases (group_id);
+CREATE INDEX cases_by_message_id ON cases (message_id);
+CREATE INDEX cases_by_business_key ON cases (business_key);
+CREATE INDEX cases_in_order ON cases (ordering_key, stream, sequence) WHERE ordering_key IS NOT NULL AND closed_at = 0;
+CREATE INDEX cases_to_start ON cases (seq) WHERE started = 0;
+
+CREATE TABLE arrivals (
+  seq          INTEGER PRIMARY KEY,
+  case_id      TEXT NOT NULL,
+  kind         TEXT NOT NULL,
+  delivery_key BLOB,
+  at           INTEGER NOT NULL,
+  sealed       BLOB NOT NULL
+);
+CREATE INDEX arrivals_by_case ON arrivals (case_id);
+CREATE UNIQUE INDEX arrivals_by_delivery ON arrivals (delivery_key) WHERE delivery_key IS NOT NULL;
+
+-- What history holds by reference. A text with a case is sealed by that case's key.
+CREATE TABLE texts (
+  id      TEXT PRIMARY KEY,
+  case_id TEXT NOT NULL,
+  sealed  BLOB NOT NULL
+);
+
+CREATE TABLE plans (
+  id             TEXT PRIMARY KEY,
+  source         TEXT NOT NULL,
+  state          TEXT NOT NULL,
+  cases          INTEGER NOT NULL DEFAULT 0,
+  digest         TEXT NOT NULL DEFAULT '',
+  proposer       TEXT NOT NULL,
+  rule           TEXT NOT NULL,
+  proposed_at    INTEGER NOT NULL,
+  started_at     INTEGER NOT NULL DEFAULT 0,
+  expires_at     INTEGER NOT NULL DEFAULT 0,
+  approvers      TEXT NOT NULL DEFAULT '[]',
+  emergency      TEXT NOT NULL DEFAULT '',
+  needs_review   INTEGER NOT NULL DEFAULT 0,
+  rate           REAL NOT NULL,
+  quiet_period   INTEGER NOT NULL,
+  wave           INTEGER NOT NULL DEFAULT 0,
+  sent           INTEGER NOT NULL DEFAULT 0,
+  last_sent_at   INTEGER NOT NULL DEFAULT 0,
+  -- How many outcomes there have been since the plan began to run.
+  outcomes       INTEGER NOT NULL DEFAULT 0,
+  stop_reason    TEXT NOT NULL DEFAULT '',
+  ended_at       INTEGER NOT NULL DEFAULT 0,
+  body_ref       TEXT NOT NULL,
+  sealed_terms   BLOB NOT NULL,
+  sealed_outlook BLOB NOT NULL
+);
+CREATE INDEX plans_by_rule ON plans (source, rule, id) WHERE rule <> '';
+
+CREATE TABLE plan_cases (
+  case_id    TEXT NOT NULL,
+  plan_id    TEXT NOT NULL,
+  position   INTEGER NOT NULL,
+  revision   INTEGER NOT NULL,
+  -- queued, pending, released, sent, and then an outcome.
+  status     TEXT NOT NULL,
+  -- The next case of the same ordering key.
+  successor  TEXT NOT NULL,
+  not_before INTEGER NOT NULL DEFAULT 0,
+  rehearsed  INTEGER NOT NULL DEFAULT 0,
+  verdict    TEXT NOT NULL DEFAULT '',
+  ref        TEXT NOT NULL DEFAULT '',
+  -- For a failure, the plan's count of outcomes when it happened.
+  failed_as  INTEGER NOT NULL DEFAULT 0,
+  ended_at   INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (case_id, plan_id)
+) WITHOUT ROWID;
+CREATE INDEX plan_cases_by_status ON plan_cases (plan_id, status, position);
+CREATE INDEX plan_failures ON plan_cases (plan_id, failed_as) WHERE failed_as > 0;
+
+CREATE TABLE plan_counts (
+  plan_id TEXT NOT NULL,
+  status  TEXT NOT NULL,
+  cases   INTEGER NOT NULL,
+  PRIMARY KEY (plan_id, status)
+) WITHOUT ROWID;
+
+CREATE TABLE decisions (
+  id         TEXT PRIMARY KEY,
+  kind       TEXT NOT NULL,
+  plan_id    TEXT NOT NULL,
+  case_id    TEXT NOT NULL,
+  person     TEXT NOT NULL,
+  token_id   TEXT NOT NULL,
+  at         INTEGER NOT NULL,
+  summary    TEXT NOT NULL,
+  plan_state TEXT NOT NULL,
+  assignee   TEXT NOT NULL,
+  ref        TEXT NOT NULL
+);
+CREATE INDEX decisions_by_plan ON decisions (plan_id);
+CREATE INDEX decisions_by_case ON decisions (case_id);
+
+-- The journal: a row is written before its effect is made. An empty result counts as sent.
+CREATE TABLE effects (
+  case_id       TEXT NOT NULL,
+  plan_id       TEXT NOT NULL,
+  try           INTEGER NOT NULL,
+  attempt       INTEGER NOT NULL,
+  source        TEXT NOT NULL,
+  route         TEXT NOT NULL,
+  destination   TEXT NOT NULL,
+  verdict       TEXT NOT NULL,
+  verdict_ref   TEXT NOT NULL,
+  verdict_at    INTEGER NOT NULL,
+  claimed_at    INTEGER NOT NULL,
+  -- When the effect counts against a rate.
+  counted_at    INTEGER NOT NULL,
+  result        TEXT NOT NULL DEFAULT '',
+  result_ref    TEXT NOT NULL DEFAULT '',
+  -- How to know the message if it comes back.
+  address       TEXT NOT NULL,
+  sent_identity BLOB,
+  sent_body     BLOB,
+  returned      INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (case_id, plan_id, try)
+) WITHOUT ROWID;
+CREATE INDEX effects_by_time ON effects (source, counted_at);
+CREATE INDEX effects_by_message ON effects (sent_identity, sent_body) WHERE sent_identity IS NOT NULL;
+
+CREATE TABLE closings (
+  case_id     TEXT NOT NULL,
+  generation  INTEGER NOT NULL,
+  state       TEXT NOT NULL,
+  basis       TEXT NOT NULL,
+  outcome     TEXT NOT NULL,
+  plan_id     TEXT NOT NULL,
+  attested_by TEXT NOT NULL,
+  verdict     TEXT NOT NULL,
+  ref         TEXT NOT NULL,
+  at          INTEGER NOT NULL,
+  PRIMARY KEY (case_id, generation)
+) WITHOUT ROWID;
+
+-- What Temporal has yet to be told. A row with no signal only starts the workflow.
+CREATE TABLE outbox (
+  seq         INTEGER PRIMARY KEY AUTOINCREMENT,
+  priority    INTEGER NOT NULL,
+  case_id     TEXT NOT NULL,
+  plan_id     TEXT NOT NULL,
+  signal      TEXT NOT NULL,
+  decision_id TEXT NOT NULL,
+  summary     TEXT NOT NULL,
+  not_before  INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX outbox_in_order ON outbox (priority, seq);

@@ -1,0 +1,65 @@
+package store
+
+import (
+	"cmp"
+	"context"
+)
+
+// Place is where a case stands among those of its ordering key.
+type Place struct {
+	// Key is a digest, and empty for a case with no ordering key.
+	Key string
+	// Stream is the partition within which Sequence has a meaning.
+	Stream   string
+	Sequence int64
+	FailedAt int64
+	Arrival  int64
+}
+
+const placeColumns = `coalesce(c.ordering_key, ''), c.stream, c.sequence, c.failed_at, c.seq`
+
+func placeFields(p *Place) []any {
+	return []any{&p.Key, &p.Stream, &p.Sequence, &p.FailedAt, &p.Arrival}
+}
+
+// Compare orders two places of one key: by sequence within a stream, and else by time.
+func (p Place) Compare(other Place) int {
+	if p.Stream != other.Stream {
+		return p.CompareByTime(other)
+	}
+	return cmp.Or(cmp.Compare(p.Sequence, other.Sequence), cmp.Compare(p.Arrival, other.Arrival))
+}
+
+// CompareByTime orders the places of a key that spans streams.
+func (p Place) CompareByTime(other Place) int {
+	return cmp.Or(cmp.Compare(p.FailedAt, other.FailedAt), cmp.Compare(p.Arrival, other.Arrival))
+}
+
+// OpenPlaces calls visit for every open case that has an ordering key.
+func (s *Store) OpenPlaces(ctx context.Context, visit func(Place)) error {
+	_, err := read(ctx, s, func(r *session) (struct{}, error) {
+		var place Place
+		r.search(ctx, `SELECT `+placeColumns+` FROM cases c WHERE c.ordering_key IS NOT NULL AND c.closed_at = 0`).
+			each(placeFields(&place), func() { visit(place) })
+		return struct{}{}, nil
+	})
+	return err
+}
+
+// blocker returns an open case that must go before this one. It is Place.Compare in SQL, split so
+// that each part reads a short range of the index.
+func (t *tx) blocker(row PlanCase, ignoreOutsiders bool) (caseID string) {
+	var place Place
+	if t.query(`SELECT `+placeColumns+` FROM cases c WHERE id = ?`, row.CaseID).one(placeFields(&place)...); place.Key == "" {
+		return ""
+	}
+	const older = `SELECT c.id FROM cases c LEFT JOIN plan_cases p ON p.case_id = c.id AND p.plan_id = ?1
+		WHERE c.ordering_key = ?2 AND c.closed_at = 0
+		AND CASE WHEN p.case_id IS NULL THEN NOT ?3 ELSE p.position < ?4 AND p.status <> 'awaiting_attestation' END AND `
+	t.query(older+`c.stream = ?5 AND c.sequence <= ?6 AND (c.sequence, c.seq) < (?6, ?8)
+		UNION ALL `+older+`c.stream < ?5 AND (c.failed_at, c.seq) < (?7, ?8)
+		UNION ALL `+older+`c.stream > ?5 AND (c.failed_at, c.seq) < (?7, ?8) LIMIT 1`,
+		row.PlanID, []byte(place.Key), ignoreOutsiders, row.position, place.Stream, place.Sequence, place.FailedAt, place.Arrival,
+	).one(&caseID)
+	return caseID
+}

@@ -1,0 +1,101 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// The signals that the engine itself sends to a case. Decisions use their kind.
+const (
+	SignalPlan     = "plan"
+	SignalReturned = "returned"
+)
+
+// priority keeps one operator's decision from waiting behind a hundred thousand other signals.
+type priority int
+
+const (
+	urgent priority = iota
+	released
+	bulk
+)
+
+// Post is a row of the outbox. It goes to the case if it names one, and else to the plan.
+type Post struct {
+	Seq            int64
+	CaseID, PlanID string
+	// Signal is empty where the workflow only has to be started.
+	Signal     string
+	DecisionID string
+	Summary    string
+}
+
+func (t *tx) post(p Post, rank priority) (seq int64) {
+	t.query(`INSERT INTO outbox (priority, case_id, plan_id, signal, decision_id, summary) VALUES (?, ?, ?, ?, ?, ?) RETURNING seq`,
+		rank, p.CaseID, p.PlanID, p.Signal, p.DecisionID, p.Summary).one(&seq)
+	t.wakes[Outbox] = true
+	return seq
+}
+
+// Posts returns the rows to deliver next.
+func (s *Store) Posts(ctx context.Context, limit int) ([]Post, error) {
+	return read(ctx, s, func(r *session) ([]Post, error) {
+		return all(r.query(`SELECT seq, case_id, plan_id, signal, decision_id, summary FROM outbox
+			WHERE not_before <= ? ORDER BY priority, seq LIMIT ?`, micros(Now()), limit),
+			func(p *Post) []any { return []any{&p.Seq, &p.CaseID, &p.PlanID, &p.Signal, &p.DecisionID, &p.Summary} }), nil
+	})
+}
+
+// Settle removes the rows that were delivered, and puts the others off.
+func (s *Store) Settle(ctx context.Context, delivered, failed []int64, retryAfter time.Duration) error {
+	return s.write(ctx, func(t *tx) error {
+		for _, seq := range delivered {
+			t.exec(`DELETE FROM outbox WHERE seq = ?`, seq)
+		}
+		for _, seq := range failed {
+			t.exec(`UPDATE outbox SET not_before = ? WHERE seq = ?`, micros(t.now.Add(retryAfter)), seq)
+		}
+		t.wakes[Outbox] = true
+		return nil
+	})
+}
+
+// Delivered reports whether a row has left the outbox.
+func (s *Store) Delivered(ctx context.Context, seq int64) (bool, error) {
+	return read(ctx, s, func(r *session) (bool, error) {
+		return !r.query(`SELECT 1 FROM outbox WHERE seq = ?`, seq).one(new(int)), nil
+	})
+}
+
+// Unstarted returns the oldest cases whose workflow has yet to be started.
+func (s *Store) Unstarted(ctx context.Context, limit int) ([]Case, error) {
+	return read(ctx, s, func(r *session) ([]Case, error) {
+		return casesIn(r.query(`SELECT `+caseColumns+` FROM cases c WHERE started = 0 ORDER BY seq LIMIT ?`, limit)), nil
+	})
+}
+
+// MarkStarted records that Temporal has these generations.
+func (s *Store) MarkStarted(ctx context.Context, cases ...Case) error {
+	return s.write(ctx, func(t *tx) error {
+		for _, c := range cases {
+			t.exec(`UPDATE cases SET started = 1 WHERE id = ? AND generation = ? AND started = 0`, c.ID, c.Generation)
+		}
+		return nil
+	})
+}
+
+// Regenerate gives an open case whose workflow is gone its next generation, which takes up any
+// plan that was under way.
+func (s *Store) Regenerate(ctx context.Context, lost Case) error {
+	return s.write(ctx, func(t *tx) error {
+		if t.exec(`UPDATE cases SET generation = generation + 1, started = 0 WHERE id = ? AND generation = ? AND closed_at = 0`,
+			lost.ID, lost.Generation) == 0 {
+			return nil
+		}
+		if row := t.livePlanCase(lost.ID); row.InFlight() {
+			t.post(Post{CaseID: lost.ID, PlanID: row.PlanID, Signal: SignalPlan, Summary: "the plan goes on in a new generation"}, released)
+		}
+		t.wakes[Arrivals] = true
+		return nil
+	})
+}

@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// status is how far a plan has come with a case. After these four comes a lazaret.Outcome.
+type status string
+
+const (
+	// statusQueued waits for the case before it of the same ordering key.
+	statusQueued   status = "queued"
+	statusPending  status = "pending"
+	statusReleased status = "released"
+	statusSent     status = "sent"
+)
+
+// PlanCase is one case's part in one plan. The zero value is no part.
+type PlanCase struct {
+	PlanID, CaseID string
+	// Revision is the case's when the plan was proposed.
+	Revision  int
+	Rehearsed bool
+	// Observation is the verdict, or the text, that ended it.
+	Observation
+	EndedAt time.Time
+
+	status    status
+	position  int
+	successor string
+}
+
+func (p PlanCase) waiting() bool { return p.status == statusQueued || p.status == statusPending }
+
+// InFlight reports whether the case's workflow has been given the plan, and has not finished with it.
+func (p PlanCase) InFlight() bool { return p.status == statusReleased || p.status == statusSent }
+
+// Ended reports whether there is an outcome.
+func (p PlanCase) Ended() bool { return p.status != "" && !p.waiting() && !p.InFlight() }
+
+// Outcome is empty until the part has ended.
+func (p PlanCase) Outcome() lazaret.Outcome {
+	if !p.Ended() {
+		return ""
+	}
+	return lazaret.Outcome(p.status)
+}
+
+const planCaseColumns = `SELECT p.plan_id, p.case_id, p.revision, p.rehearsed, p.verdict, p.ref, p.ended_at, p.status, p.position, p.successor
+	FROM plan_cases p `
+
+func planCaseFields(p *PlanCase) []any {
+	return []any{&p.PlanID, &p.CaseID, &p.Revision, &p.Rehearsed, &p.Verdict, &p.Ref, timeIn{&p.EndedAt}, &p.status, &p.position, &p.successor}
+}
+
+func (s *session) planCase(planID, caseID string) (row PlanCase) {
+	s.query(planCaseColumns+`WHERE p.case_id = ? AND p.plan_id = ?`, caseID, planID).one(planCaseFields(&row)...)
+	return row
+}
+
+func (s *session) livePlanCase(caseID string) (row PlanCase) {
+	s.query(planCaseColumns+`JOIN cases c ON c.id = p.case_id AND c.plan_id = p.plan_id WHERE c.id = ?`, caseID).one(planCaseFields(&row)...)
+	return row
+}
+
+// PartsOf returns a case's part in every plan that has held it, oldest first.
+func (s *Store) PartsOf(ctx context.Context, caseID string) ([]PlanCase, error) {
+	return read(ctx, s, func(r *session) ([]PlanCase, error) {
+		return all(r.query(planCaseColumns+`JOIN plans ON plans.id = p.plan_id AND plans.state <> 'draft'
+			WHERE p.case_id = ? ORDER BY p.plan_id`, caseID), planCaseFields), nil
+	})
+}
+
+// PlanCases returns a page of a plan's cases by id: those with one outcome if it is given.
+func (s *Store) PlanCases(ctx context.Context, planID string, outcome lazaret.Outcome, after string, limit int) ([]lazaret.PlanCase, error) {
+	return read(ctx, s, func(r *session) (cases []lazaret.PlanCase, _ error) {
+		var (
+			row       PlanCase
+			messageID string
+		)
+		r.search(ctx, `SELECT p.case_id, c.message_id, p.status, p.verdict FROM (SELECT case_id FROM plan_cases
+				WHERE plan_id = ?1 AND ?2 IN ('', status) AND case_id > ?3 ORDER BY case_id LIMIT ?4) page
+			JOIN plan_cases p ON p.case_id = page.case_id AND p.plan_id = ?1 JOIN cases c ON c.id = p.case_id ORDER BY p.case_id`,
+			planID, outcome, after, limit,
+		).each([]any{&row.CaseID, &messageID, &row.status, &row.Verdict}, func() {
+			cases = append(cases, lazaret.PlanCase{CaseID: row.CaseID, MessageID: messageID, Outcome: row.Outcome(), Verdict: row.Verdict})
+		})
+		return cases, nil
+	})
+}
+
+func (t *tx) count(planID string, of status, change int) {
+	t.exec(`INSERT INTO plan_counts (plan_id, status, cases) VALUES (?, ?, ?)
+		ON CONFLICT DO UPDATE SET cases = cases + excluded.cases`, planID, of, change)
+	t.wakes[Plans] = true
+}
+
+func (t *tx) move(row PlanCase, to status) {
+	t.exec(`UPDATE plan_cases SET status = ? WHERE case_id = ? AND plan_id = ?`, to, row.CaseID, row.PlanID)
+	t.count(row.PlanID, row.status, -1)
+	t.count(row.PlanID, to, 1)
+}
+
+// recount gives a part its outcome, or a later one, and places it in the plan's failure window.
+func (t *tx) recount(row PlanCase, outcome lazaret.Outcome) {
+	var nth int
+	t.query(`UPDATE plans SET outcomes = outcomes + 1 WHERE id = ? AND started_at > 0 RETURNING outcomes`, row.PlanID).one(&nth)
+	if !outcome.Failed() {
+		nth = 0
+	}
+	t.move(row, status(outcome))
+	t.exec(`UPDATE plan_cases SET failed_as = ?, verdict = ?, ref = ?, ended_at = ? WHERE case_id = ? AND plan_id = ?`,
+		nth, row.Verdict, row.Ref, micros(t.now), row.CaseID, row.PlanID)
+}
+
+// end gives a live part its outcome, frees the case, and lets the next of its ordering key go.
+func (t *tx) end(row PlanCase, outcome lazaret.Outcome) {
+	t.recount(row, outcome)
+	t.exec(`UPDATE cases SET plan_id = '', ready = 0, outcome = ?, revision = revision + ? WHERE id = ? AND plan_id = ?`,
+		outcome, row.status == statusSent, row.CaseID, row.PlanID)
+	if row.successor == "" {
+		return
+	}
+	if next := t.planCase(row.PlanID, row.successor); next.status == statusQueued {
+		t.move(next, statusPending)
+		if outcome == lazaret.OutcomeUnverified {
+			t.exec(`UPDATE plan_cases SET not_before = ?1 + (SELECT quiet_period / 1000 FROM plans WHERE id = ?2)
+				WHERE plan_id = ?2 AND case_id = ?3`, micros(t.now), next.PlanID, next.CaseID)
+		}
+	}
+}

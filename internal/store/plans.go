@@ -1,0 +1,167 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// Plan is a plan's row.
+type Plan struct {
+	lazaret.Plan
+	// Unclaimed counts the cases in flight that have made no effect yet.
+	Unclaimed  int
+	LastSentAt time.Time
+	// QuietPeriod is the source's, as it was when the plan was proposed.
+	QuietPeriod time.Duration
+	// BodyRef refers to an edited body.
+	BodyRef string
+
+	outcomes int
+}
+
+// Stands reports whether the plan may make an effect at that time.
+func (p Plan) Stands(at time.Time) bool {
+	return p.State == lazaret.PlanRunning && at.Before(p.ApprovalExpires)
+}
+
+func noSuchPlan(id string) error {
+	return lazaret.Refuse(lazaret.ErrNotFound, "there is no plan %q; `lazaret plans` lists them", id)
+}
+
+// Plan returns a plan with its progress and outlook.
+func (s *Store) Plan(ctx context.Context, id string) (Plan, error) {
+	return read(ctx, s, func(r *session) (Plan, error) { return r.wholePlan(id) })
+}
+
+// Plans returns the latest plans, newest first: those in one state if it is given.
+func (s *Store) Plans(ctx context.Context, state lazaret.PlanState, limit int) ([]lazaret.Plan, error) {
+	return read(ctx, s, func(r *session) ([]lazaret.Plan, error) {
+		plans := []lazaret.Plan{}
+		for _, id := range column[string](r.query(`SELECT id FROM plans WHERE state <> 'draft' AND ?1 IN ('', state)
+			ORDER BY id DESC LIMIT ?2`, state, limit)) {
+			plan, err := r.wholePlan(id)
+			if err != nil {
+				return nil, err
+			}
+			plans = append(plans, plan.Plan)
+		}
+		return plans, nil
+	})
+}
+
+// LatestPlanOfRule returns the last plan that a standing plan made, or one with no id.
+func (s *Store) LatestPlanOfRule(ctx context.Context, source, rule string) (Plan, error) {
+	return read(ctx, s, func(r *session) (Plan, error) {
+		var id string
+		if !r.query(`SELECT id FROM plans WHERE source = ? AND rule = ? AND rule <> '' AND state <> 'draft' ORDER BY id DESC LIMIT 1`,
+			source, rule).one(&id) {
+			return Plan{}, nil
+		}
+		return r.plan(id)
+	})
+}
+
+// plan reads all but the counts and the outlook, which a case's own steps do not need.
+func (s *session) plan(id string) (p Plan, err error) {
+	var terms []byte
+	if !s.query(`SELECT id, state, cases, digest, proposer, rule, proposed_at, started_at, expires_at, approvers, emergency,
+			needs_review, rate, quiet_period, wave, sent, last_sent_at, outcomes, stop_reason, ended_at, body_ref, sealed_terms
+		FROM plans WHERE id = ? AND state <> 'draft'`, id,
+	).one(&p.ID, &p.State, &p.Cases, &p.Digest, &p.Proposer, &p.Rule, timeIn{&p.ProposedAt}, timeIn{&p.StartedAt},
+		timeIn{&p.ApprovalExpires}, listIn{&p.Approvers}, &p.Emergency, &p.NeedsReview, &p.CurrentRate, &p.QuietPeriod,
+		&p.Progress.Wave, &p.Progress.Sent, timeIn{&p.LastSentAt}, &p.outcomes, &p.StopReason, timeIn{&p.EndedAt}, &p.BodyRef, &terms) {
+		return p, noSuchPlan(id)
+	}
+	p.WorkflowID = lazaret.PlanWorkflowID(id)
+	return p, openJSON(s.store, terms, id, &p.Terms)
+}
+
+func (s *session) wholePlan(id string) (Plan, error) {
+	// Counts are read first: Sent is then never behind Unclaimed, and a wave never releases too many.
+	var (
+		progress  = lazaret.Progress{Outcomes: map[lazaret.Outcome]int{}}
+		row       PlanCase
+		count     int
+		unclaimed int
+		outlook   []byte
+	)
+	s.query(`SELECT status, cases FROM plan_counts WHERE plan_id = ? AND cases > 0`, id).each([]any{&row.status, &count}, func() {
+		switch {
+		case row.waiting():
+			progress.Waiting += count
+		case row.InFlight():
+			progress.InFlight += count
+		default:
+			progress.Outcomes[row.Outcome()] = count
+		}
+		if row.status == statusReleased {
+			unclaimed = count
+		}
+	})
+	p, err := s.plan(id)
+	if err != nil {
+		return p, err
+	}
+	progress.Wave, progress.Sent = p.Progress.Wave, p.Progress.Sent
+	p.Progress, p.Unclaimed = progress, unclaimed
+	s.query(`SELECT sealed_outlook FROM plans WHERE id = ?`, id).one(&outlook)
+	return p, openJSON(s.store, outlook, id, &p.Outlook)
+}
+
+type sealable interface {
+	lazaret.Terms | lazaret.Outlook
+}
+
+func sealJSON[T sealable](s *Store, value T, planID string) ([]byte, error) {
+	plain, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return s.keyset.Seal(plain, planID)
+}
+
+func openJSON[T sealable](s *Store, sealed []byte, planID string, into *T) error {
+	plain, err := s.keyset.Open(sealed, planID)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(plain, into)
+}
+
+// EndPlan moves a plan that is still live to a final state. The first ending stands.
+func (s *Store) EndPlan(ctx context.Context, id string, state lazaret.PlanState, reason string) error {
+	return s.write(ctx, func(t *tx) error {
+		t.exec(`UPDATE plans SET state = ?, stop_reason = ?, ended_at = ? WHERE id = ? AND state IN ('proposed', 'running', 'paused')`,
+			state, reason, micros(t.now), id)
+		t.freeSome(id)
+		return nil
+	})
+}
+
+// FreeCases frees some of the cases that an ended plan never reached, and reports whether more are left.
+func (s *Store) FreeCases(ctx context.Context, planID string) (more bool, err error) {
+	return change(ctx, s, func(t *tx) (bool, error) { return t.freeSome(planID), nil })
+}
+
+// chunk is how many cases one transaction takes or frees, so that intake never waits long.
+const chunk = 2000
+
+func (t *tx) freeSome(planID string) (more bool) {
+	t.wakes[Plans] = true
+	for _, from := range []status{statusQueued, statusPending} {
+		freed := column[string](t.query(`UPDATE plan_cases SET status = ?1, ended_at = ?2 WHERE plan_id = ?3 AND case_id IN
+			(SELECT case_id FROM plan_cases WHERE plan_id = ?3 AND status = ?4 LIMIT ?5) RETURNING case_id`,
+			lazaret.OutcomeNotRun, micros(t.now), planID, from, chunk))
+		// A person who cancels a standing plan has overruled it for these cases.
+		t.exec(`UPDATE cases SET plan_id = '', ready = 0,
+				standing_runs = standing_runs + (SELECT 1000000 * (state = 'cancelled' AND rule <> '') FROM plans WHERE id = ?1)
+			WHERE id IN (SELECT value FROM json_each(?2))`, planID, list(freed))
+		t.count(planID, from, -len(freed))
+		t.count(planID, status(lazaret.OutcomeNotRun), len(freed))
+		more = more || len(freed) == chunk
+	}
+	return more
+}

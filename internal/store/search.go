@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+	"strings"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// conditions is a WHERE clause over "cases c". Users' text is only ever bound.
+type conditions struct {
+	tests []string
+	args  []any
+}
+
+func (c *conditions) add(applies bool, test string, args ...any) {
+	if applies {
+		c.tests, c.args = append(c.tests, test), append(c.args, args...)
+	}
+}
+
+func (c *conditions) String() string {
+	return " WHERE " + strings.Join(append([]string{"1"}, c.tests...), " AND ")
+}
+
+// matching covers all of a filter but Where, which needs the body.
+func matching(f lazaret.Filter) *conditions {
+	c := &conditions{}
+	c.add(len(f.Cases) > 0, `c.id IN (SELECT value FROM json_each(?))`, list(f.Cases))
+	for _, field := range []struct{ column, value string }{
+		{"message_id", f.MessageID}, {"business_key", f.BusinessKey}, {"group_id", f.Group}, {"state", string(f.State)},
+		{"source", f.Source}, {"type", f.Type}, {"class", string(f.Class)}, {"reason", f.Reason}, {"version", f.ConsumerVersion},
+	} {
+		// SQLite has no statistics here. A leading plus keeps it to the first, and narrowest, index.
+		column := "c." + field.column
+		if len(c.tests) > 0 {
+			column = "+" + column
+		}
+		c.add(field.value != "", column+" = ?", indexed(field.value))
+	}
+	c.add(!f.Since.IsZero(), `c.first_seen >= ?`, micros(f.Since))
+	c.add(!f.Until.IsZero(), `c.first_seen < ?`, micros(f.Until))
+	pattern := "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(indexed(f.Search)) + "%"
+	c.add(f.Search != "", `(c.error || x'0a' || c.reason || x'0a' || c.type || x'0a' || c.message_id || x'0a' ||
+		c.correlation_id || x'0a' || c.business_key || x'0a' || c.id) LIKE ? ESCAPE '\'`, pattern)
+	return c
+}
+
+// Cases returns a page of the cases that match, oldest first. after is the last id of the page before.
+func (s *Store) Cases(ctx context.Context, filter lazaret.Filter, after string, limit int) ([]Case, error) {
+	where := matching(filter)
+	where.add(after != "", `c.seq > (SELECT seq FROM cases WHERE id = ?)`, after)
+	return read(ctx, s, func(r *session) ([]Case, error) {
+		return casesIn(r.search(ctx, `SELECT `+caseColumns+` FROM cases c`+where.String()+` ORDER BY c.seq LIMIT ?`,
+			append(where.args, limit)...)), nil
+	})
+}
+
+// Groups returns the groups of the cases that match, those with the most open cases first.
+func (s *Store) Groups(ctx context.Context, filter lazaret.Filter) ([]lazaret.Group, error) {
+	where := matching(filter)
+	return read(ctx, s, func(r *session) ([]lazaret.Group, error) {
+		return all(r.search(ctx, `SELECT g.id, sample.source, g.cases, g.open, sample.class, sample.type, sample.reason, sample.error,
+				g.first_seen, g.last_seen
+			FROM (SELECT c.group_id AS id, count(*) AS cases, sum(c.closed_at = 0) AS open, min(c.first_seen) AS first_seen,
+					max(c.last_seen) AS last_seen, max(c.seq) AS latest FROM cases c`+where.String()+` GROUP BY c.group_id) g
+			JOIN cases sample ON sample.seq = g.latest ORDER BY g.open DESC, g.cases DESC, g.id`, where.args...),
+			func(g *lazaret.Group) []any {
+				return []any{&g.ID, &g.Source, &g.Cases, &g.Open, &g.Class, &g.Type, &g.Reason, &g.Error, timeIn{&g.FirstSeen}, timeIn{&g.LastSeen}}
+			}), nil
+	})
+}
+
+// Candidate is what a proposal needs to know of a case.
+type Candidate struct {
+	ID, Source, Group string
+	State             lazaret.State
+	Class             lazaret.Class
+	Revision, Replays int
+	Plan              string
+	// Outstanding is set when an earlier effect has neither been confirmed nor come back.
+	Outstanding    bool
+	Lossy          bool
+	Broker, Origin string
+	Place          Place
+}
+
+// Selection is the cases that a proposal asks for.
+type Selection struct {
+	Filter lazaret.Filter
+	// OpenOnly leaves out closed cases, at no cost, rather than reporting them.
+	OpenOnly bool
+	// Standing, if set, keeps to the cases that a standing plan may take.
+	Standing *StandingLimits
+	Limit    int
+}
+
+// StandingLimits is when a standing plan may take a case.
+type StandingLimits struct {
+	MaxRuns int
+	// QuietSince is in microseconds: the case has had no arrival after it.
+	QuietSince int64
+}
+
+// Candidates returns the selected cases as they were at one instant, oldest first.
+func (s *Store) Candidates(ctx context.Context, selection Selection) ([]Candidate, error) {
+	where := matching(selection.Filter)
+	where.add(selection.OpenOnly, `c.closed_at = 0`)
+	if limits := selection.Standing; limits != nil {
+		where.add(true, `c.standing_runs < ? AND c.last_seen <= ? AND c.assignee = ''`, limits.MaxRuns, limits.QuietSince)
+	}
+	return read(ctx, s, func(r *session) ([]Candidate, error) {
+		return all(r.search(ctx, `SELECT c.id, c.source, c.group_id, c.state, c.class, c.revision, c.replays, c.plan_id,
+				c.outstanding <> '', c.lossy, c.broker, c.origin, `+placeColumns+` FROM cases c`+where.String()+` ORDER BY c.seq LIMIT ?`,
+			append(where.args, selection.Limit)...),
+			func(c *Candidate) []any {
+				return append([]any{
+					&c.ID, &c.Source, &c.Group, (*string)(&c.State), (*string)(&c.Class), &c.Revision, &c.Replays, &c.Plan,
+					&c.Outstanding, &c.Lossy, &c.Broker, &c.Origin,
+				}, placeFields(&c.Place)...)
+			}), nil
+	})
+}

@@ -1,0 +1,63 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/vault"
+)
+
+const tokenColumns = `SELECT id, person, role, teams, created_by, created_at, revoked_at FROM tokens `
+
+func tokenFields(t *lazaret.Token) []any {
+	return []any{&t.ID, &t.Person, &t.Role, listIn{&t.Teams}, &t.CreatedBy, timeIn{&t.CreatedAt}, timeIn{&t.RevokedAt}}
+}
+
+// NewTokenSecret returns a token's secret. It has 256 random bits, so a plain hash protects it.
+func NewTokenSecret() string { return "lzt_" + idEncoding.EncodeToString(vault.NewSecret()) }
+
+func hashOf(secret string) []byte {
+	hash := sha256.Sum256([]byte(secret))
+	return hash[:]
+}
+
+// CreateToken stores the hash of a secret.
+func (s *Store) CreateToken(ctx context.Context, request lazaret.TokenRequest, secret, createdBy string) (lazaret.Token, error) {
+	return change(ctx, s, func(t *tx) (lazaret.Token, error) {
+		token := lazaret.Token{ID: newID("k-"), TokenRequest: request, CreatedBy: createdBy, CreatedAt: t.now, Secret: secret}
+		t.exec(`INSERT INTO tokens (id, hash, person, role, teams, created_by, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+			token.ID, hashOf(secret), token.Person, token.Role, list(token.Teams), createdBy, micros(t.now))
+		return token, nil
+	})
+}
+
+// TokenBySecret returns the token with that secret, revoked or not.
+func (s *Store) TokenBySecret(ctx context.Context, secret string) (token lazaret.Token, found bool, err error) {
+	found, err = read(ctx, s, func(r *session) (bool, error) {
+		return r.query(tokenColumns+`WHERE hash = ?`, hashOf(secret)).one(tokenFields(&token)...), nil
+	})
+	return token, found, err
+}
+
+// Tokens lists every token, oldest first.
+func (s *Store) Tokens(ctx context.Context) ([]lazaret.Token, error) {
+	return read(ctx, s, func(r *session) ([]lazaret.Token, error) {
+		return all(r.query(tokenColumns+`ORDER BY id`), tokenFields), nil
+	})
+}
+
+// RevokeTokens revokes the token with that id, or all of that person's. One admin token always stays.
+func (s *Store) RevokeTokens(ctx context.Context, idOrPerson, revokedBy string) ([]lazaret.Token, error) {
+	return change(ctx, s, func(t *tx) ([]lazaret.Token, error) {
+		revoked := all(t.query(`UPDATE tokens SET revoked_at = ?1, revoked_by = ?2 WHERE (id = ?3 OR person = ?3) AND revoked_at = 0
+			RETURNING id, person, role, teams, created_by, created_at, revoked_at`, micros(t.now), revokedBy, idOrPerson), tokenFields)
+		if len(revoked) == 0 {
+			return nil, lazaret.Refuse(lazaret.ErrNotFound, "no live token has the id or the person %q; `lazaret token list` shows them", idOrPerson)
+		}
+		if !t.query(`SELECT 1 FROM tokens WHERE role = 'admin' AND revoked_at = 0`).one(new(int)) {
+			return nil, lazaret.Refuse(lazaret.ErrConflict, "that would revoke the last admin token; create another first")
+		}
+		return revoked, nil
+	})
+}

@@ -1,0 +1,61 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Topic is a kind of change that can be waited for.
+type Topic int
+
+// The topics.
+const (
+	// Arrivals changes when a case is opened.
+	Arrivals Topic = iota
+	// Outbox changes when a row is added to the outbox or taken from it.
+	Outbox
+	// Plans changes with any plan's state or counts.
+	Plans
+	topicCount
+)
+
+type broadcast struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+func (b *broadcast) notify() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.next != nil {
+		close(b.next)
+		b.next = nil
+	}
+}
+
+// Change ends at the first commit on its topic after Watch.
+type Change <-chan struct{}
+
+// Watch is called before a read, so that no change after that read is missed.
+func (s *Store) Watch(topic Topic) Change {
+	b := &s.topics[topic]
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.next == nil {
+		b.next = make(chan struct{})
+	}
+	return b.next
+}
+
+// Wait returns at the change or after atMost, and fails when ctx ends. A nil Change only sleeps.
+func (c Change) Wait(ctx context.Context, atMost time.Duration) error {
+	timer := time.NewTimer(atMost)
+	defer timer.Stop()
+	select {
+	case <-c:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
