@@ -4,6 +4,8 @@ package config
 type Brokers struct {
 	ServiceBus *ServiceBus `yaml:"servicebus"`
 	RabbitMQ   *RabbitMQ   `yaml:"rabbitmq"`
+	SQS        *SQS        `yaml:"sqs"`
+	Kafka      *Kafka      `yaml:"kafka"`
 }
 
 // brokerSettings is what each broker's section has in common.
@@ -21,6 +23,8 @@ func (b Brokers) sections() []brokerSection {
 	return []brokerSection{
 		{"servicebus", b.ServiceBus != nil, b.ServiceBus},
 		{"rabbitmq", b.RabbitMQ != nil, b.RabbitMQ},
+		{"sqs", b.SQS != nil, b.SQS},
+		{"kafka", b.Kafka != nil, b.Kafka},
 	}
 }
 
