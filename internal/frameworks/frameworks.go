@@ -1,0 +1,121 @@
+// Package frameworks reads what messaging frameworks write in the headers of a failed message, and
+// knows which of those headers a replay must lose. All that it knows is in one table.
+package frameworks
+
+import (
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// fact says that a header holds the value of a field.
+type fact struct {
+	header string
+	field  field
+	// format turns the header's bytes into the field's text. The default takes them as they are.
+	format format
+	// with names a header that must be present too.
+	with string
+	// withEmpty names a header that must be present and empty.
+	withEmpty string
+}
+
+// rankedFact remembers a fact's place in the table.
+type rankedFact struct {
+	fact
+
+	rank      int
+	framework string
+}
+
+var (
+	factsByHeader  = indexFacts()
+	stripped, kept = indexPatterns()
+)
+
+// Read completes a dead letter from its headers. Of a repeated header it takes the last. It keeps
+// what the adapter found, except that a framework knows better how often and when the message
+// failed, and where it stood in its original partition.
+func Read(letter *lazaret.DeadLetter) {
+	var present []rankedFact
+	for _, header := range letter.Message.Headers {
+		present = append(present, factsByHeader[header.Name]...)
+	}
+	if len(present) == 0 {
+		return
+	}
+	slices.SortFunc(present, func(a, b rankedFact) int { return cmp.Compare(a.rank, b.rank) })
+
+	var found values
+	var placedBy string
+	for _, fact := range slices.CompactFunc(present, func(a, b rankedFact) bool { return a.rank == b.rank }) {
+		// A position means something only beside the topic that the same framework named.
+		isPosition := fact.field == partition || fact.field == offset
+		if found[fact.field] != "" || isPosition && fact.framework != placedBy {
+			continue
+		}
+		found[fact.field] = fact.read(letter.Message)
+		if fact.field == address && found[address] != "" {
+			placedBy = fact.framework
+		}
+	}
+	found.complete(letter)
+}
+
+// Strip reports whether a header would send a replay straight back, or make it grow with each failure.
+func Strip(name string) bool {
+	return stripped.match(name) && !kept.match(name)
+}
+
+// read returns the field's text, or nothing.
+func (f fact) read(message lazaret.Message) string {
+	if _, present := message.Header(f.with); f.with != "" && !present {
+		return ""
+	}
+	if other, present := message.Header(f.withEmpty); f.withEmpty != "" && (!present || other.Value != "") {
+		return ""
+	}
+	header, _ := message.Header(f.header)
+	if header.Type == lazaret.TypeBytes {
+		raw, err := base64.StdEncoding.DecodeString(header.Value)
+		if err != nil {
+			return ""
+		}
+		header.Value = string(raw)
+	}
+	if f.format != nil {
+		header.Value = f.format(header)
+	}
+	return strings.ToValidUTF8(header.Value, "\uFFFD")
+}
+
+func indexFacts() map[string][]rankedFact {
+	index, rank := map[string][]rankedFact{}, 0
+	for _, framework := range table {
+		for _, fact := range framework.facts {
+			index[fact.header] = append(index[fact.header], rankedFact{fact, rank, framework.name})
+			rank++
+		}
+	}
+	return index
+}
+
+// patterns are header names, and prefixes that end in "*".
+type patterns []string
+
+func indexPatterns() (strip, keep patterns) {
+	for _, framework := range table {
+		strip, keep = append(strip, framework.strip...), append(keep, framework.keep...)
+	}
+	return strip, keep
+}
+
+func (p patterns) match(name string) bool {
+	return slices.ContainsFunc(p, func(pattern string) bool {
+		prefix, isPrefix := strings.CutSuffix(pattern, "*")
+		return name == pattern || isPrefix && strings.HasPrefix(name, prefix)
+	})
+}
