@@ -1,0 +1,7 @@
+package rabbitmq
+
+// The conformance suite speaks in readable headers, and the client in tables.
+var (
+	ShowTable  = showTable
+	BuildTable = buildTable
+)
