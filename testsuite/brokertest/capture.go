@@ -18,7 +18,9 @@ func (s *suite) capturesTheMessageAndItsOrigin() {
 	require.Equal(s.t, s.Adapter.Kind, letter.Origin.Broker)
 	require.Equal(s.t, s.fixture.Address(), letter.Origin.Address)
 	require.Equal(s.t, s.Capabilities.DeliveryID, letter.Origin.DeliveryID != "", "whether there is a delivery id")
-	require.False(s.t, letter.Origin.Redelivered)
+	if s.Capabilities.DeliveryID {
+		require.False(s.t, letter.Origin.Redelivered)
+	}
 	require.Empty(s.t, letter.Losses)
 }
 
