@@ -15,6 +15,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/broker"
+	"github.com/lazaret-dlq/lazaret/internal/frameworks"
 	"github.com/lazaret-dlq/lazaret/testsuite/brokertest"
 )
 
@@ -54,18 +55,29 @@ func TestCaptureLeavesTheOriginToFrameworks(t *testing.T) {
 	require.Equal(t, "order-7", letter.Message.OrderingKey)
 }
 
-func TestBinaryNumbersInHeadersKeepTheirBytes(t *testing.T) {
+func TestAFrameworksNumbersAreReadWhetherBinaryOrText(t *testing.T) {
 	t.Parallel()
-	letter := newFixture(t).capture(t, &kgo.Record{Headers: headers(
-		"kafka_dlt-original-partition", "\x00\x00\x00\x31",
-		"kafka_dlt-original-offset", "\x00\x00\x00\x00\x00\x00\x00\xFF",
-		"__connect.errors.partition", "1234")})
+	for _, test := range []struct {
+		headers   []kgo.RecordHeader
+		partition int32
+		offset    int64
+	}{
+		{headers("kafka_dlt-original-topic", "first", "kafka_dlt-original-topic", workTopic,
+			"kafka_dlt-original-partition", "\x00\x00\x00\x31", "kafka_dlt-original-offset", "\x00\x00\x00\x00\x00\x00\x01\x00"), 49, 256},
+		{headers("kafka_dlt-original-topic", workTopic,
+			"kafka_dlt-original-partition", "\x00\x00\x00\xFF", "kafka_dlt-original-offset", "\x00\x00\x00\x00\x00\x00\x00\x80"), 255, 128},
+		{headers("__connect.errors.topic", workTopic, "__connect.errors.partition", "1234", "__connect.errors.offset", "12345678"), 1234, 12345678},
+	} {
+		f := newFixture(t)
+		f.settings.OriginTopic = ""
+		letter := f.capture(t, &kgo.Record{Headers: test.headers})
 
-	require.Equal(t, []lazaret.Header{
-		lazaret.StringHeader("kafka_dlt-original-partition", "\x00\x00\x00\x31"),
-		{Name: "kafka_dlt-original-offset", Type: lazaret.TypeBytes, Value: "AAAAAAAAAP8="},
-		lazaret.StringHeader("__connect.errors.partition", "1234"),
-	}, letter.Message.Headers)
+		frameworks.Read(&letter)
+
+		require.Equal(t, workTopic, letter.Origin.Address)
+		require.Equal(t, test.partition, *letter.Origin.Partition)
+		require.Equal(t, test.offset, *letter.Origin.Sequence)
+	}
 }
 
 func TestAnOddRecordIsKeptAndReplayed(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/broker"
 	"github.com/lazaret-dlq/lazaret/broker/kafka"
 	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/frameworks"
 	"github.com/lazaret-dlq/lazaret/testsuite/brokertest"
 )
 
@@ -196,7 +196,7 @@ func headers(pairs ...string) []kgo.RecordHeader {
 	return built
 }
 
-// replayOf is what the engine would publish for a letter, leaving out Spring's failure headers.
+// replayOf is what the engine would publish for a letter.
 func replayOf(letter lazaret.DeadLetter, attempt int) broker.Outgoing {
 	id := "replay-" + strconv.Itoa(attempt)
 	return broker.Outgoing{
@@ -204,9 +204,7 @@ func replayOf(letter lazaret.DeadLetter, attempt int) broker.Outgoing {
 		Origin:   letter.Origin,
 		ReplayID: id,
 		Stamp:    []lazaret.Header{lazaret.StringHeader(lazaret.HeaderReplayID, id)},
-		Strip: func(name string) bool {
-			return strings.HasPrefix(name, "kafka_dlt-") || strings.HasPrefix(name, "retry_topic-")
-		},
+		Strip:    frameworks.Strip,
 	}
 }
 

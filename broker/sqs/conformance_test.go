@@ -1,0 +1,39 @@
+package sqs_test
+
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/lazaret-dlq/lazaret/broker/sqs"
+	"github.com/lazaret-dlq/lazaret/testsuite/brokertest"
+)
+
+func harness(suffix string, newFixture func(tb testing.TB, suffix string) brokertest.Fixture) brokertest.Harness {
+	return brokertest.Harness{
+		Adapter:      sqs.Adapter(),
+		NewFixture:   func(tb testing.TB) brokertest.Fixture { return newFixture(tb, suffix) },
+		Capabilities: brokertest.Capabilities{DeliveryID: true, MessageID: true, Ordered: suffix == fifo},
+		Headers:      brokertest.Headers(rapid.OneOf(brokertest.CommonValues(), brokertest.IntValues())),
+		Bodies:       brokertest.TextBodies(),
+	}
+}
+
+func runConformance(t *testing.T, newFixture func(tb testing.TB, suffix string) brokertest.Fixture) {
+	t.Helper()
+	for name, suffix := range map[string]string{"Standard": standard, "FIFO": fifo} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			brokertest.Run(t, harness(suffix, newFixture))
+		})
+	}
+}
+
+func onFake(tb testing.TB, suffix string) brokertest.Fixture { return newFake(tb, suffix) }
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	runConformance(t, onFake)
+}
+
+func BenchmarkDrain(b *testing.B) { brokertest.BenchmarkDrain(b, harness(standard, onFake), nil) }
