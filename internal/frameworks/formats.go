@@ -14,12 +14,12 @@ import (
 // for a value that it cannot read.
 type format func(header lazaret.Header) string
 
-// extract takes the first group of a pattern.
+// extract takes the group from a pattern's last match.
 func extract(pattern string) format {
 	compiled := regexp.MustCompile(pattern)
 	return func(header lazaret.Header) string {
-		if match := compiled.FindStringSubmatch(header.Value); match != nil {
-			return match[1]
+		if matches := compiled.FindAllStringSubmatch(header.Value, -1); matches != nil {
+			return matches[len(matches)-1][1]
 		}
 		return ""
 	}
@@ -47,14 +47,18 @@ func bigEndian(size int) format {
 	}
 }
 
-// plusOne turns a count of retries into one of attempts.
-func plusOne(header lazaret.Header) string {
-	retries, err := strconv.ParseInt(header.Value, 10, 32)
-	if err != nil {
-		return ""
+// plus adds to the number that another format reads.
+func plus(difference int64, read format) format {
+	return func(header lazaret.Header) string {
+		number, err := strconv.ParseInt(read(header), 10, 32)
+		if err != nil {
+			return ""
+		}
+		return strconv.FormatInt(number+difference, 10)
 	}
-	return strconv.FormatInt(retries+1, 10)
 }
+
+func verbatim(header lazaret.Header) string { return header.Value }
 
 func unixMilliseconds(header lazaret.Header) string {
 	milliseconds, err := strconv.ParseInt(header.Value, 10, 64)

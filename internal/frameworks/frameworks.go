@@ -5,6 +5,7 @@ package frameworks
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -41,7 +42,8 @@ var (
 // failed, and where it stood in its original partition.
 func Read(letter *lazaret.DeadLetter) {
 	var present []rankedFact
-	for _, header := range letter.Message.Headers {
+	message := unbundled(letter.Message)
+	for _, header := range message.Headers {
 		present = append(present, factsByHeader[header.Name]...)
 	}
 	if len(present) == 0 {
@@ -57,7 +59,7 @@ func Read(letter *lazaret.DeadLetter) {
 		if found[fact.field] != "" || isPosition && fact.framework != placedBy {
 			continue
 		}
-		found[fact.field] = fact.read(letter.Message)
+		found[fact.field] = fact.read(message)
 		if fact.field == address && found[address] != "" {
 			placedBy = fact.framework
 		}
@@ -68,6 +70,26 @@ func Read(letter *lazaret.DeadLetter) {
 // Strip reports whether a header would send a replay straight back, or make it grow with each failure.
 func Strip(name string) bool {
 	return stripped.match(name) && !kept.match(name)
+}
+
+// unbundled returns the message with the content of any bundle among its headers.
+func unbundled(message lazaret.Message) lazaret.Message {
+	for i := range table {
+		if table[i].bundle == "" {
+			continue
+		}
+		bundle, present := message.Header(table[i].bundle)
+		if !present {
+			continue
+		}
+		var bundled map[string]string
+		_ = json.Unmarshal([]byte(bundle.Value), &bundled) // Whatever could be read is of use.
+		message.Headers = slices.Clip(message.Headers)
+		for name, value := range bundled {
+			message.Headers = append(message.Headers, lazaret.StringHeader(name, value))
+		}
+	}
+	return message
 }
 
 // read returns the field's text, or nothing.

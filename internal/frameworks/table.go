@@ -5,6 +5,8 @@ type framework struct {
 	name string
 	// facts are in order of preference: of two for one field, the first that is present wins.
 	facts []fact
+	// bundle names a header that holds the others as a JSON object, on brokers that allow few.
+	bundle string
 	// strip lists the headers to leave out of a replay. A final "*" matches any ending.
 	strip []string
 	// keep lists the exceptions to strip.
@@ -26,7 +28,8 @@ var table = []framework{
 		strip: []string{"lazaret-consumer", "lazaret-consumer-version", "lazaret-failure-*"},
 	},
 	{
-		name: "NServiceBus",
+		name:   "NServiceBus",
+		bundle: "NServiceBus.AmazonSQS.Headers",
 		facts: []fact{
 			{header: "NServiceBus.ExceptionInfo.ExceptionType", field: exceptionType},
 			{header: "NServiceBus.ExceptionInfo.Message", field: description},
@@ -56,7 +59,7 @@ var table = []framework{
 			{header: "MT-Fault-StackTrace", field: stackTrace},
 			{header: "MT-Fault-InputAddress", field: address, format: endpoint},
 			{header: "MT-Fault-ConsumerType", field: consumer},
-			{header: "MT-Fault-RetryCount", field: attempts, format: plusOne},
+			{header: "MT-Fault-RetryCount", field: attempts, format: plus(1, verbatim)},
 			{header: "MT-Fault-Timestamp", field: failedAt},
 			{header: "MT-Fault-MessageType", field: messageType},
 			{header: "MT-MessageType", field: messageType, format: extract(`^(?:urn:message:)?([^;]+)`)},
@@ -68,10 +71,9 @@ var table = []framework{
 	{
 		name: "Rebus",
 		facts: []fact{
-			// The details hold every attempt, oldest first, so the greedy patterns find the last.
-			{header: "rbs2-error-details", field: exceptionType, format: extract(`(?s)^.*(?:exceptions: |\n\r?\n)[^\n]*?: ([\w.+]+Exception)\b`)},
-			{header: "rbs2-error-details", field: exceptionType, format: extract(`: ([\w.+]+Exception)\b`)},
-			{header: "rbs2-error-details", field: description, format: extract(`(?s)^.*(?:exceptions: |\n\r?\n)[^\n]*?: [\w.+]+Exception: ([^\r\n]+)`)},
+			// The details hold every attempt, oldest first.
+			{header: "rbs2-error-details", field: exceptionType, format: extract(`: ([\w.+]+Exception)\b.*`)},
+			{header: "rbs2-error-details", field: description, format: extract(`: [\w.+]+Exception: ([^\r\n]+)`)},
 			{header: "rbs2-error-details", field: description, format: extract(`^([^\r\n]+)`)},
 			{header: "rbs2-error-details", field: stackTrace},
 			{header: "rbs2-error-details", field: attempts, format: extract(`^(\d+) unhandled exceptions`)},
@@ -106,7 +108,7 @@ var table = []framework{
 	{
 		name: "Spring AMQP and Spring Cloud Stream",
 		facts: []fact{
-			{header: "x-exception-stacktrace", field: exceptionType, format: extract(`(?s)^.*\nCaused by: ([\w.$]+)`)},
+			{header: "x-exception-stacktrace", field: exceptionType, format: extract(`\nCaused by: ([\w.$]+)`)},
 			{header: "x-exception-fqcn", field: exceptionType},
 			{header: "x-exception-stacktrace", field: exceptionType, format: extract(`^([\w$]+(?:\.[\w$]+)+)`)},
 			{header: "x-exception-message", field: description},
@@ -150,8 +152,9 @@ var table = []framework{
 			{header: "kafka_original-topic", field: address},
 			{header: "kafka_original-partition", field: partition, format: bigEndian(4)},
 			{header: "kafka_original-offset", field: offset, format: bigEndian(8)},
-			{header: "retry_topic-attempts", field: attempts, format: bigEndian(4)},
-			{header: "retry_topic-attempts", field: attempts, format: bigEndian(1)},
+			// This is the number of the next attempt. Old versions wrote one byte.
+			{header: "retry_topic-attempts", field: attempts, format: plus(-1, bigEndian(4))},
+			{header: "retry_topic-attempts", field: attempts, format: plus(-1, bigEndian(1))},
 		},
 		strip: []string{"kafka_original-*", "kafka_exception-*", "kafka_key-exception-*", "retry_topic-*"},
 	},
