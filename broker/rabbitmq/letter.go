@@ -7,8 +7,12 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/frameworks"
 )
 
-// stampAllowance is more than Lazaret's own headers take.
-const stampAllowance = 1024
+const (
+	// stampAllowance is more than Lazaret's own headers take.
+	stampAllowance = 1024
+	// userIDHeader shows the user_id property in the readable view, since a replay cannot carry it.
+	userIDHeader = "amqp.user_id"
+)
 
 // newDeadLetter makes a dead letter of a delivery and its encoded properties.
 func newDeadLetter(delivery *amqp.Delivery, encodedProperties []byte, frameSize int) lazaret.DeadLetter {
@@ -32,6 +36,10 @@ func newDeadLetter(delivery *amqp.Delivery, encodedProperties []byte, frameSize 
 		},
 	}
 
+	if properties.UserId != "" {
+		letter.Message.Headers = append(letter.Message.Headers, lazaret.StringHeader(userIDHeader, readable(properties.UserId)))
+	}
+
 	death, died := decisiveDeath(properties.Headers)
 	if died && (death.byConsumer() || !movedByFramework(letter)) {
 		letter.Origin.Address = readable(death.queue)
@@ -46,8 +54,8 @@ func newDeadLetter(delivery *amqp.Delivery, encodedProperties []byte, frameSize 
 		}
 	}
 
-	crowded := !fitsFrame(len(encodedProperties)+stampAllowance, frameSize)
-	letter.Losses = losses(message, death, crowded)
+	letter.Origin.NoRoomForStamp = !fitsFrame(len(encodedProperties)+stampAllowance, frameSize)
+	letter.Losses = losses(message, death, letter.Origin.NoRoomForStamp)
 	return letter
 }
 

@@ -61,11 +61,11 @@ type binding struct {
 }
 
 func (m *management) queue(ctx context.Context, name string) (queueSettings, error) {
-	return fetch[queueSettings](ctx, m, "queues", "/"+url.PathEscape(name))
+	return fetch[queueSettings](ctx, m, "queues", "/"+url.PathEscape(name)+"?disable_stats=true")
 }
 
 func (m *management) queues(ctx context.Context) ([]queueSettings, error) {
-	return fetch[[]queueSettings](ctx, m, "queues", "?columns=name,type,durable,arguments,effective_policy_definition")
+	return fetch[[]queueSettings](ctx, m, "queues", "?disable_stats=true")
 }
 
 func (m *management) bindings(ctx context.Context, queue string) ([]binding, error) {
@@ -78,8 +78,6 @@ func (m *management) exchangeType(ctx context.Context, name string) (string, err
 	}](ctx, m, "exchanges", "/"+url.PathEscape(name))
 	return exchange.Type, err
 }
-
-var errNoSuchObject = errors.New("the management plugin answered 404 Not Found")
 
 func fetch[T any](ctx context.Context, api *management, collection, rest string) (answer T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, managementTimeout)
@@ -95,13 +93,9 @@ func fetch[T any](ctx context.Context, api *management, collection, rest string)
 		return answer, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	switch response.StatusCode {
-	case http.StatusOK:
-		err = json.NewDecoder(response.Body).Decode(&answer)
-		return answer, err
-	case http.StatusNotFound:
-		return answer, errNoSuchObject
-	default:
+	if response.StatusCode != http.StatusOK {
 		return answer, fmt.Errorf("the management plugin answered %s", response.Status)
 	}
+	err = json.NewDecoder(response.Body).Decode(&answer)
+	return answer, err
 }

@@ -133,6 +133,9 @@ func (l *link) publish(message replay, target config.Target, proceed func() bool
 		return err
 	}
 	sealed, err := message.seal(addressed, l.conn.Config.FrameSize)
+	if err != nil && addressed.blindCopy != "" { // It may fit without that header.
+		sealed, err = message.seal(envelope{routingKey: target.Queue}, l.conn.Config.FrameSize)
+	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", lazaret.ErrPermanent, err)
 	}
