@@ -115,11 +115,13 @@ func (f *fixture) DeadLetter(tb testing.TB, messages ...lazaret.Message) {
 	for i, message := range messages {
 		records[i] = &kgo.Record{Value: message.Body, Headers: headers("id", message.ID, "type", message.Type)}
 		for _, header := range message.Headers {
-			value := []byte(header.Value)
-			if header.Type == lazaret.TypeNull {
-				value = nil
-			} else if header.Type == lazaret.TypeBytes {
+			var value []byte
+			switch header.Type {
+			case lazaret.TypeNull:
+			case lazaret.TypeBytes:
 				value, _ = base64.StdEncoding.DecodeString(header.Value)
+			default:
+				value = []byte(header.Value)
 			}
 			records[i].Headers = append(records[i].Headers, kgo.RecordHeader{Key: header.Name, Value: value})
 		}

@@ -220,3 +220,20 @@ func TestAPublishToAClusterThatIsAwayMayBeTriedAgain(t *testing.T) {
 	require.NotErrorIs(t, err, lazaret.ErrUncertain)
 	require.NotErrorIs(t, err, lazaret.ErrPermanent)
 }
+
+func TestTheTypedHeadersOfAPushedMessageBecomeBytes(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	message := pushed("typed")
+	message.Message.Headers = []lazaret.Header{
+		{Name: "count", Type: lazaret.TypeInt, Value: "7"},
+		{Name: "raw", Type: lazaret.TypeBytes, Value: "/wA="},
+		{Name: "list", Type: lazaret.TypeList, Items: []lazaret.Header{{Type: lazaret.TypeBool, Value: "true"}}},
+		{Name: "unset", Type: lazaret.TypeNull},
+	}
+
+	require.NoError(t, publish(t.Context(), f.open(t), workTopic, message))
+
+	want := headers("count", "7", "raw", "\xFF\x00", "list", `[{"type":"bool","value":"true"}]`)
+	require.Equal(t, append(want, kgo.RecordHeader{Key: "unset"}), f.consume(t).Headers)
+}

@@ -105,3 +105,11 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestAnEmptyTLSSectionTurnsTLSOn(t *testing.T) {
+	t.Parallel()
+	parsed, err := config.Parse([]byte(`sources: [{name: orders, kafka: {brokers: ["kafka.test:9093"], topic: dlt, tls: {}}}]`))
+
+	require.NoError(t, err)
+	require.Equal(t, &config.Kafka{Brokers: []string{"kafka.test:9093"}, Topic: "dlt", TLS: &config.KafkaTLS{}}, parsed.Sources[0].Kafka)
+}

@@ -229,3 +229,18 @@ func requireKind(t *testing.T, want, got error, name string) {
 	require.NotErrorIs(t, got, lazaret.ErrUncertain, name)
 	require.NotErrorIs(t, got, lazaret.ErrPermanent, name)
 }
+
+func TestTheTypedHeadersOfAPushedMessageBecomeAttributes(t *testing.T) {
+	t.Parallel()
+	replayed := newFake(t, fifo).replay(t, lazaret.DeadLetter{Message: lazaret.Message{
+		Body: []byte("typed"), OrderingKey: "not a group id", Headers: []lazaret.Header{
+			{Name: "count", Type: lazaret.TypeInt, Value: "7"},
+			{Name: "raw", Type: lazaret.TypeBytes, Value: "/wA="},
+			{Name: "urgent", Type: lazaret.TypeBool, Value: "true"},
+		},
+	}})
+
+	want := attributes{"count": attribute("Number", "7"), "raw": attribute("Binary", "\xFF\x00"), "urgent": text("true")}
+	require.Equal(t, stamped(want), replayed.MessageAttributes)
+	require.Regexp(t, "^[0-9a-f]{64}$", replayed.Attributes["MessageGroupId"])
+}
