@@ -19,6 +19,8 @@ const (
 	StepClosed       Step = "closed"
 	StepWave         Step = "wave"
 	StepPlanEnded    Step = "plan_ended"
+	// StepGap marks a history that was cut short or is missing.
+	StepGap Step = "gap"
 	// StepIgnored is a signal that matched no stored decision, and so changed nothing.
 	StepIgnored Step = "ignored"
 )

@@ -203,4 +203,8 @@ type SourceStatus struct {
 	LastContact time.Time `json:"last_contact,omitzero"`
 	// Problem is why the source cannot be drained just now.
 	Problem string `json:"problem,omitempty"`
+	// Pattern is set where the source only discovers others.
+	Pattern bool `json:"pattern,omitempty"`
+	// Waiting is how many dead letters are on the broker, for a source that is only watched.
+	Waiting *int64 `json:"waiting,omitempty"`
 }

@@ -11,6 +11,8 @@ type DeadLetter struct {
 	Losses []string `json:"losses,omitempty"`
 	// Record is the failure record as it was reported, kept when it has fields of its own.
 	Record string `json:"record,omitempty"`
+	// Envelope is the broker's message that had the failure record for its body.
+	Envelope *Message `json:"envelope,omitempty"`
 }
 
 // Message is what the producer sent.
@@ -27,7 +29,7 @@ type Message struct {
 	OrderingKey string   `json:"ordering_key,omitempty"`
 	Headers     []Header `json:"headers,omitempty"`
 	// Body is exact. Nil (a tombstone) and empty are different bodies.
-	Body []byte `json:"body,omitempty"`
+	Body []byte `json:"body,omitzero"`
 	// Native is the adapter's own lossless encoding of all but the body. The fields above are a
 	// readable view of it; a replay is built from this. Pushed messages have none.
 	Native []byte `json:"native,omitempty"`

@@ -67,3 +67,11 @@ type Decision struct {
 	// PlanState is the plan's state after the decision.
 	PlanState PlanState `json:"plan_state,omitempty"`
 }
+
+// The signals that only the engine sends to a case.
+const (
+	// SignalPlan hands the case to an approved plan.
+	SignalPlan = "plan"
+	// SignalReturned says that a replay was dead-lettered again.
+	SignalReturned = "returned"
+)

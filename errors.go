@@ -14,6 +14,8 @@ var (
 	// ErrConflict means that the request came late, twice, or in the wrong state.
 	ErrConflict = errors.New("conflict")
 	ErrTooLarge = errors.New("too large")
+	// ErrUnavailable means that the same request may work later.
+	ErrUnavailable = errors.New("unavailable")
 )
 
 // Refusal is an answer of "no" whose message tells the sender why, and what to do instead.

@@ -30,6 +30,9 @@ func BareID(id string) string {
 	return id
 }
 
+// IsPlanID reports whether the text has the form of a plan's id, or of its workflow's.
+func IsPlanID(id string) bool { return strings.HasPrefix(BareID(id), PlanPrefix) }
+
 // ReplayID names one attempt on a case. It is also the attempt's idempotency key.
 func ReplayID(caseID string, attempt int) string { return caseID + "." + strconv.Itoa(attempt) }
 

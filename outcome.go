@@ -1,5 +1,10 @@
 package lazaret
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Outcome is how a plan ended for one of its cases.
 type Outcome string
 
@@ -40,7 +45,44 @@ func (o Outcome) Failed() bool {
 		o == OutcomeVerifierFailed || o == OutcomeRehearsalFailed
 }
 
-// Succeeded reports whether o closed the case.
-func (o Outcome) Succeeded() bool {
-	return o == OutcomeResolved || o == OutcomeAlreadyDone || o == OutcomeDiscarded
+// Skipped reports whether o leaves the case open through no failure of the plan.
+func (o Outcome) Skipped() bool {
+	return o == OutcomeObsolete || o == OutcomeBlocked || o == OutcomeHeld || o == OutcomeChanged || o == OutcomeNotRun
+}
+
+// Words returns the outcome as people say it.
+func (o Outcome) Words() string { return strings.ReplaceAll(string(o), "_", " ") }
+
+// Outcomes lists every outcome, the good ones first.
+func Outcomes() []Outcome {
+	return []Outcome{
+		OutcomeResolved, OutcomeAlreadyDone, OutcomeDiscarded, OutcomeUnverified,
+		OutcomeFailedAgain, OutcomeNotConfirmed, OutcomeEffectFailed, OutcomeVerifierFailed, OutcomeRehearsalFailed,
+		OutcomeObsolete, OutcomeBlocked, OutcomeHeld, OutcomeChanged, OutcomeNotRun,
+	}
+}
+
+// Tally counts cases by outcome.
+type Tally map[Outcome]int
+
+// Total returns the sum of the counts.
+func (t Tally) Total() (total int) {
+	for _, count := range t {
+		total += count
+	}
+	return total
+}
+
+// String gives, for example, "12 resolved, 1 failed again".
+func (t Tally) String() string {
+	var parts []string
+	for _, outcome := range Outcomes() {
+		if t[outcome] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", t[outcome], outcome.Words()))
+		}
+	}
+	if len(parts) == 0 {
+		return "no outcome yet"
+	}
+	return strings.Join(parts, ", ")
 }

@@ -1,6 +1,9 @@
 package lazaret
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // PlanState is where a plan is in its life.
 type PlanState string
@@ -15,6 +18,11 @@ const (
 	PlanRejected  PlanState = "rejected"
 	PlanCancelled PlanState = "cancelled"
 )
+
+// PlanStates lists every state.
+func PlanStates() []PlanState {
+	return []PlanState{PlanProposed, PlanRunning, PlanPaused, PlanStopped, PlanDone, PlanRejected, PlanCancelled}
+}
 
 // Live reports whether a plan in this state holds its cases.
 func (s PlanState) Live() bool { return s == PlanProposed || s == PlanRunning || s == PlanPaused }
@@ -43,6 +51,20 @@ type Pace struct {
 	Concurrency int `json:"concurrency"`
 	// MaxFailures is how many of the last FailureWindow cases may fail. In the canary, none may.
 	MaxFailures int `json:"max_failures"`
+}
+
+// Wave returns how many effects a plan may have made, in all, when a wave ends, and the part of its
+// rate that the wave uses. The canary is wave 1, and each step is five times the one before.
+func (p Pace) Wave(number int) (effects int, share float64) {
+	switch {
+	case p.Canary == 0 || number > 3:
+		return math.MaxInt32, 1
+	case number == 1:
+		return p.Canary, 0.25
+	case number == 2:
+		return 5 * p.Canary, 0.5
+	}
+	return 25 * p.Canary, 0.75
 }
 
 // FailureWindow is how many of a plan's latest outcomes its stop condition looks at.
@@ -134,19 +156,8 @@ type Progress struct {
 	Waiting  int `json:"waiting"`
 	InFlight int `json:"in_flight"`
 	// Sent counts the cases for which an effect was made.
-	Sent     int             `json:"sent"`
-	Outcomes map[Outcome]int `json:"outcomes"`
-}
-
-// Failures counts the outcomes that are failures.
-func (p Progress) Failures() int {
-	failures := 0
-	for outcome, count := range p.Outcomes {
-		if outcome.Failed() {
-			failures += count
-		}
-	}
-	return failures
+	Sent     int   `json:"sent"`
+	Outcomes Tally `json:"outcomes"`
 }
 
 // PlanCase is one case's part in a plan.

@@ -1,30 +1,6 @@
 package lazaret
 
-import "time"
-
-// Filter selects cases. Every field that is set must match.
-type Filter struct {
-	// Cases lists ids.
-	Cases  []string `json:"cases,omitempty"`
-	Source string   `json:"source,omitempty"`
-	State  State    `json:"state,omitempty"`
-	Group  string   `json:"group,omitempty"`
-
-	MessageID       string `json:"message_id,omitempty"`
-	Type            string `json:"type,omitempty"`
-	Class           Class  `json:"class,omitempty"`
-	Reason          string `json:"reason,omitempty"`
-	ConsumerVersion string `json:"consumer_version,omitempty"`
-	BusinessKey     string `json:"business_key,omitempty"`
-
-	// Since and Until bound when a case was opened. Until is not included.
-	Since time.Time `json:"since,omitzero"`
-	Until time.Time `json:"until,omitzero"`
-	// Search is text to find in the error, reason, type, ids or business key, in any ASCII case.
-	Search string `json:"search,omitempty"`
-	// Where is a jq test on the body. Only operators can use it, since it reveals bodies.
-	Where string `json:"where,omitempty"`
-}
+import "fmt"
 
 // Proposal asks for a plan.
 type Proposal struct {
@@ -56,12 +32,17 @@ type Proposal struct {
 
 // Outlook is what a plan would do, and what could go wrong.
 type Outlook struct {
-	Groups []GroupCount `json:"groups"`
+	// Groups holds the largest, at most MaxGroupsShown, and GroupCount says how many there are.
+	Groups     []GroupCount `json:"groups"`
+	GroupCount int          `json:"group_count"`
 	// Duration is the least time that the plan takes at its pace.
 	Duration Duration  `json:"duration"`
 	LeftOut  []LeftOut `json:"left_out,omitempty"`
 	Hazards  []Hazard  `json:"hazards,omitempty"`
 }
+
+// MaxGroupsShown bounds Outlook.Groups.
+const MaxGroupsShown = 20
 
 // GroupCount is how many of a plan's cases a group has.
 type GroupCount struct {
@@ -74,6 +55,14 @@ type LeftOut struct {
 	Why     string `json:"why"`
 	Cases   int    `json:"cases"`
 	Example string `json:"example"`
+}
+
+// Sentence gives the count, an example and the reason.
+func (l LeftOut) Sentence() string {
+	if l.Cases == 1 {
+		return l.Example + ": " + l.Why
+	}
+	return fmt.Sprintf("%d cases, such as %s: %s", l.Cases, l.Example, l.Why)
 }
 
 // HazardKind names a kind of risk.

@@ -36,6 +36,17 @@ func (v Verdict) Allows(route Route) bool {
 	return v == Absent || v == NoVerifier
 }
 
+// Pending reports whether v, after an effect, is a reason to ask again.
+func (v Verdict) Pending() bool { return v == Absent || v == Unknown || v == NoAnswer }
+
+// Or returns v, or the earlier verdict where the verifier has now given no answer.
+func (v Verdict) Or(earlier Verdict) Verdict {
+	if v == NoAnswer && earlier != "" {
+		return earlier
+	}
+	return v
+}
+
 // Contradicts reports whether v says that the expected state does not hold, which no attestation
 // can overrule.
 func (v Verdict) Contradicts() bool { return v == Absent || v == Inconsistent }

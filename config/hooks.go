@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -34,7 +35,16 @@ type SQL struct {
 	// Query has the placeholders $1, $2 and so on.
 	Query string `yaml:"query"`
 	// Args are jq expressions over the JSON that an HTTP verifier would get, one a placeholder.
+	// The default is the business key alone.
 	Args []string `yaml:"args"`
+}
+
+// Arguments returns Args or its default.
+func (s *SQL) Arguments() []string {
+	if len(s.Args) == 0 {
+		return []string{".business_key"}
+	}
+	return s.Args
 }
 
 // Hook is a Go function or an HTTP hook: exactly one of Func and URL.
@@ -144,6 +154,12 @@ func (s *SQL) validate() error {
 		return fmt.Errorf("driver %q must be postgres or sqlite", s.Driver)
 	case s.DSN == "" || s.Query == "":
 		return errors.New("dsn and query are required")
+	}
+	for i, argument := range s.Arguments() {
+		// A query that ignores the message would give every case the same verdict.
+		if placeholder := fmt.Sprintf("$%d", i+1); !strings.Contains(s.Query, placeholder) {
+			return fmt.Errorf("the query has no %s for the argument %s", placeholder, argument)
+		}
 	}
 	return nil
 }

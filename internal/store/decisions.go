@@ -10,6 +10,7 @@ import (
 // Decision is a stored decision.
 type Decision struct {
 	lazaret.Decision
+	Seq      int64
 	TokenID  string
 	Assignee string
 	// Ref refers to the decision's note or evidence.
@@ -18,10 +19,10 @@ type Decision struct {
 	PostSeq int64
 }
 
-const decisionColumns = `SELECT id, kind, plan_id, case_id, person, token_id, at, summary, plan_state, assignee, ref FROM decisions `
+const decisionColumns = `SELECT seq, id, kind, plan_id, case_id, person, token_id, at, summary, plan_state, assignee, ref FROM decisions `
 
 func decisionFields(d *Decision) []any {
-	return []any{&d.ID, &d.Kind, &d.PlanID, &d.CaseID, &d.Person, &d.TokenID, timeIn{&d.At}, &d.Summary, &d.PlanState, &d.Assignee, &d.Ref}
+	return []any{&d.Seq, &d.ID, &d.Kind, &d.PlanID, &d.CaseID, &d.Person, &d.TokenID, timeIn{&d.At}, &d.Summary, &d.PlanState, &d.Assignee, &d.Ref}
 }
 
 // Decision returns the stored copy of a decision, or one with no id.
@@ -34,10 +35,19 @@ func (s *session) decision(id string) (d Decision) {
 	return d
 }
 
+// DecisionsAfter returns the next decisions on a case or on a plan, whichever id is given.
+func (s *Store) DecisionsAfter(ctx context.Context, caseID, planID string, seq int64, limit int) ([]Decision, error) {
+	query, id := decisionColumns+`WHERE case_id = ? AND seq > ? ORDER BY seq LIMIT ?`, caseID
+	if caseID == "" {
+		query, id = decisionColumns+`WHERE plan_id = ? AND seq > ? ORDER BY seq LIMIT ?`, planID
+	}
+	return read(ctx, s, func(r *session) ([]Decision, error) { return all(r.query(query, id, seq, limit), decisionFields), nil })
+}
+
 // Notes returns a case's notes, oldest first.
 func (s *Store) Notes(ctx context.Context, caseID string) ([]lazaret.Note, error) {
 	return read(ctx, s, func(r *session) (notes []lazaret.Note, _ error) {
-		for _, d := range all(r.query(decisionColumns+`WHERE case_id = ? AND kind = 'note' ORDER BY id`, caseID), decisionFields) {
+		for _, d := range all(r.query(decisionColumns+`WHERE case_id = ? AND kind = 'note' ORDER BY seq`, caseID), decisionFields) {
 			notes = append(notes, lazaret.Note{At: d.At, Person: d.Person, Text: r.text(d.Ref)})
 		}
 		return notes, nil
@@ -78,7 +88,7 @@ func (s *Store) DecideOnPlan(ctx context.Context, planID string, by Decider, rul
 			return d, err
 		}
 		approvals := all(t.query(decisionColumns+`WHERE plan_id = ? AND kind = 'approve'
-			AND token_id NOT IN (SELECT id FROM tokens WHERE revoked_at > 0) ORDER BY id`, planID), decisionFields)
+			AND token_id NOT IN (SELECT id FROM tokens WHERE revoked_at > 0) ORDER BY seq`, planID), decisionFields)
 		wasLive := plan.State.Live()
 		if d.Summary, err = rule(&plan.Plan, approvals, t.now); err != nil {
 			return d, err

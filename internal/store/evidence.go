@@ -33,20 +33,50 @@ func sealLetter(key vault.Key, caseID string, letter lazaret.DeadLetter) ([]byte
 	return key.Seal(slices.Concat(header, about, body), caseID)
 }
 
-func openLetter(key vault.Key, caseID string, sealed []byte) (letter lazaret.DeadLetter, err error) {
+func openEvidence(key vault.Key, caseID string, sealed []byte) (about, body []byte, err error) {
 	plain, err := key.Open(sealed, caseID)
 	if err != nil {
-		return letter, err
+		return nil, nil, err
 	}
 	if len(plain) < evidenceHeaderSize || plain[0] != withBody && plain[0] != withNilBody {
-		return letter, errors.New("the evidence of " + caseID + " is in an unknown format")
+		return nil, nil, errors.New("the evidence of " + caseID + " is in an unknown format")
 	}
 	bodyAt := evidenceHeaderSize + int(binary.BigEndian.Uint32(plain[1:]))
-	err = json.Unmarshal(plain[evidenceHeaderSize:bodyAt], &letter)
 	if plain[0] == withBody {
-		letter.Message.Body = plain[bodyAt:]
+		body = plain[bodyAt:]
 	}
+	return plain[evidenceHeaderSize:bodyAt], body, nil
+}
+
+func openLetter(key vault.Key, caseID string, sealed []byte) (letter lazaret.DeadLetter, err error) {
+	about, body, err := openEvidence(key, caseID, sealed)
+	if err == nil {
+		err = json.Unmarshal(about, &letter)
+	}
+	letter.Message.Body = body
 	return letter, err
+}
+
+// Bodies calls visit with the body of each of the cases, in any order.
+func (s *Store) Bodies(ctx context.Context, caseIDs []string, visit func(caseID string, body []byte)) error {
+	_, err := read(ctx, s, func(r *session) (struct{}, error) {
+		var (
+			caseID          string
+			wrapped, sealed []byte
+		)
+		r.query(`SELECT c.id, c.sealed_key, (SELECT sealed FROM arrivals WHERE case_id = c.id ORDER BY seq LIMIT 1)
+			FROM cases c WHERE c.id IN (SELECT value FROM json_each(?))`, list(caseIDs),
+		).each([]any{&caseID, &wrapped, &sealed}, func() {
+			key, err := s.keyset.OpenChild(wrapped, caseID)
+			if r.fail(err); err == nil {
+				_, body, err := openEvidence(key, caseID, sealed)
+				r.fail(err)
+				visit(caseID, body)
+			}
+		})
+		return struct{}{}, nil
+	})
+	return err
 }
 
 // keyOf returns a case's key, or the keyset for no case. It is only usable while s.err is nil.
@@ -104,6 +134,11 @@ func (s *Store) Arrivals(ctx context.Context, caseID string) ([]lazaret.Arrival,
 		})
 		return arrivals, nil
 	})
+}
+
+// KeepText seals a text with a case's key, and returns the reference.
+func (s *Store) KeepText(ctx context.Context, caseID, text string) (string, error) {
+	return change(ctx, s, func(t *tx) (string, error) { return t.keepText(caseID, text), nil })
 }
 
 // keepText seals what history must hold by reference, and returns the reference. No text, no reference.

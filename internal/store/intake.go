@@ -126,7 +126,7 @@ func (t *tx) comeBack(a *admission, sent sentReplay) lazaret.ArrivalKind {
 		t.end(row, lazaret.OutcomeChanged)
 	}
 	if !sent.closed {
-		t.post(Post{CaseID: sent.caseID, Signal: SignalReturned, Summary: "the replay was dead-lettered again"}, bulk)
+		t.post(Post{CaseID: sent.caseID, Signal: lazaret.SignalReturned, Summary: "the replay was dead-lettered again"}, bulk)
 		return lazaret.Returned
 	}
 	t.exec(`UPDATE cases SET generation = generation + 1, started = 0, phase = 'investigating', closed_at = 0, closed_by = ''

@@ -35,12 +35,15 @@ func (p Place) CompareByTime(other Place) int {
 	return cmp.Or(cmp.Compare(p.FailedAt, other.FailedAt), cmp.Compare(p.Arrival, other.Arrival))
 }
 
-// OpenPlaces calls visit for every open case that has an ordering key.
-func (s *Store) OpenPlaces(ctx context.Context, visit func(Place)) error {
+// OpenPlaces calls visit for every open case of the source that has an ordering key.
+func (s *Store) OpenPlaces(ctx context.Context, source string, visit func(caseID string, place Place)) error {
 	_, err := read(ctx, s, func(r *session) (struct{}, error) {
-		var place Place
-		r.search(ctx, `SELECT `+placeColumns+` FROM cases c WHERE c.ordering_key IS NOT NULL AND c.closed_at = 0`).
-			each(placeFields(&place), func() { visit(place) })
+		var (
+			caseID string
+			place  Place
+		)
+		r.search(ctx, `SELECT `+placeColumns+`, c.id FROM cases c WHERE c.source = ? AND c.ordering_key IS NOT NULL AND c.closed_at = 0`, source).
+			each(append(placeFields(&place), &caseID), func() { visit(caseID, place) })
 		return struct{}{}, nil
 	})
 	return err

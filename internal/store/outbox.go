@@ -3,12 +3,8 @@ package store
 import (
 	"context"
 	"time"
-)
 
-// The signals that the engine itself sends to a case. Decisions use their kind.
-const (
-	SignalPlan     = "plan"
-	SignalReturned = "returned"
+	"github.com/lazaret-dlq/lazaret"
 )
 
 // priority keeps one operator's decision from waiting behind a hundred thousand other signals.
@@ -84,18 +80,18 @@ func (s *Store) MarkStarted(ctx context.Context, cases ...Case) error {
 	})
 }
 
-// Regenerate gives an open case whose workflow is gone its next generation, which takes up any
-// plan that was under way.
-func (s *Store) Regenerate(ctx context.Context, lost Case) error {
-	return s.write(ctx, func(t *tx) error {
+// Regenerate gives a case whose workflow is gone its next generation, which takes up any plan that
+// was under way. It reports whether the case is open.
+func (s *Store) Regenerate(ctx context.Context, lost Case) (open bool, err error) {
+	return change(ctx, s, func(t *tx) (bool, error) {
 		if t.exec(`UPDATE cases SET generation = generation + 1, started = 0 WHERE id = ? AND generation = ? AND closed_at = 0`,
-			lost.ID, lost.Generation) == 0 {
-			return nil
+			lost.ID, lost.Generation) > 0 {
+			if row := t.livePlanCase(lost.ID); row.InFlight() {
+				t.post(Post{CaseID: lost.ID, PlanID: row.PlanID, Signal: lazaret.SignalPlan, Summary: "the plan goes on in a new generation"}, released)
+			}
+			t.wakes[Arrivals] = true
 		}
-		if row := t.livePlanCase(lost.ID); row.InFlight() {
-			t.post(Post{CaseID: lost.ID, PlanID: row.PlanID, Signal: SignalPlan, Summary: "the plan goes on in a new generation"}, released)
-		}
-		t.wakes[Arrivals] = true
-		return nil
+		c, err := t.caseByID(lost.ID)
+		return !c.State.Closed(), err
 	})
 }

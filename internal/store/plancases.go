@@ -26,7 +26,7 @@ type PlanCase struct {
 	Rehearsed bool
 	// Observation is the verdict, or the text, that ended it.
 	Observation
-	EndedAt time.Time
+	ReleasedAt, EndedAt time.Time
 
 	status    status
 	position  int
@@ -49,11 +49,11 @@ func (p PlanCase) Outcome() lazaret.Outcome {
 	return lazaret.Outcome(p.status)
 }
 
-const planCaseColumns = `SELECT p.plan_id, p.case_id, p.revision, p.rehearsed, p.verdict, p.ref, p.ended_at, p.status, p.position, p.successor
+const planCaseColumns = `SELECT p.plan_id, p.case_id, p.revision, p.rehearsed, p.verdict, p.ref, p.released_at, p.ended_at, p.status, p.position, p.successor
 	FROM plan_cases p `
 
 func planCaseFields(p *PlanCase) []any {
-	return []any{&p.PlanID, &p.CaseID, &p.Revision, &p.Rehearsed, &p.Verdict, &p.Ref, timeIn{&p.EndedAt}, &p.status, &p.position, &p.successor}
+	return []any{&p.PlanID, &p.CaseID, &p.Revision, &p.Rehearsed, &p.Verdict, &p.Ref, timeIn{&p.ReleasedAt}, timeIn{&p.EndedAt}, &p.status, &p.position, &p.successor}
 }
 
 func (s *session) planCase(planID, caseID string) (row PlanCase) {
@@ -99,7 +99,10 @@ func (t *tx) count(planID string, of status, change int) {
 }
 
 func (t *tx) move(row PlanCase, to status) {
-	t.exec(`UPDATE plan_cases SET status = ? WHERE case_id = ? AND plan_id = ?`, to, row.CaseID, row.PlanID)
+	if to == statusReleased {
+		row.ReleasedAt = t.now
+	}
+	t.exec(`UPDATE plan_cases SET status = ?, released_at = ? WHERE case_id = ? AND plan_id = ?`, to, micros(row.ReleasedAt), row.CaseID, row.PlanID)
 	t.count(row.PlanID, row.status, -1)
 	t.count(row.PlanID, to, 1)
 }

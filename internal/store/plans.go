@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -16,8 +17,11 @@ type Plan struct {
 	LastSentAt time.Time
 	// QuietPeriod is the source's, as it was when the plan was proposed.
 	QuietPeriod time.Duration
-	// BodyRef refers to an edited body.
-	BodyRef string
+	// BodyRef refers to an edited body, and EvidenceRef to the terms' evidence.
+	BodyRef, EvidenceRef string
+
+	// PostSeq is the outbox row that starts the workflow. It is set only on a plan just made.
+	PostSeq int64
 
 	outcomes int
 }
@@ -37,11 +41,11 @@ func (s *Store) Plan(ctx context.Context, id string) (Plan, error) {
 }
 
 // Plans returns the latest plans, newest first: those in one state if it is given.
-func (s *Store) Plans(ctx context.Context, state lazaret.PlanState, limit int) ([]lazaret.Plan, error) {
+func (s *Store) Plans(ctx context.Context, state lazaret.PlanState, before string, limit int) ([]lazaret.Plan, error) {
 	return read(ctx, s, func(r *session) ([]lazaret.Plan, error) {
 		plans := []lazaret.Plan{}
 		for _, id := range column[string](r.query(`SELECT id FROM plans WHERE state <> 'draft' AND ?1 IN ('', state)
-			ORDER BY id DESC LIMIT ?2`, state, limit)) {
+			AND id < ?2 ORDER BY id DESC LIMIT ?3`, state, cmp.Or(before, "~"), limit)) {
 			plan, err := r.wholePlan(id)
 			if err != nil {
 				return nil, err
@@ -68,11 +72,11 @@ func (s *Store) LatestPlanOfRule(ctx context.Context, source, rule string) (Plan
 func (s *session) plan(id string) (p Plan, err error) {
 	var terms []byte
 	if !s.query(`SELECT id, state, cases, digest, proposer, rule, proposed_at, started_at, expires_at, approvers, emergency,
-			needs_review, rate, quiet_period, wave, sent, last_sent_at, outcomes, stop_reason, ended_at, body_ref, sealed_terms
+			needs_review, rate, quiet_period, wave, sent, last_sent_at, outcomes, stop_reason, ended_at, body_ref, evidence_ref, sealed_terms
 		FROM plans WHERE id = ? AND state <> 'draft'`, id,
 	).one(&p.ID, &p.State, &p.Cases, &p.Digest, &p.Proposer, &p.Rule, timeIn{&p.ProposedAt}, timeIn{&p.StartedAt},
 		timeIn{&p.ApprovalExpires}, listIn{&p.Approvers}, &p.Emergency, &p.NeedsReview, &p.CurrentRate, &p.QuietPeriod,
-		&p.Progress.Wave, &p.Progress.Sent, timeIn{&p.LastSentAt}, &p.outcomes, &p.StopReason, timeIn{&p.EndedAt}, &p.BodyRef, &terms) {
+		&p.Progress.Wave, &p.Progress.Sent, timeIn{&p.LastSentAt}, &p.outcomes, &p.StopReason, timeIn{&p.EndedAt}, &p.BodyRef, &p.EvidenceRef, &terms) {
 		return p, noSuchPlan(id)
 	}
 	p.WorkflowID = lazaret.PlanWorkflowID(id)
@@ -82,7 +86,7 @@ func (s *session) plan(id string) (p Plan, err error) {
 func (s *session) wholePlan(id string) (Plan, error) {
 	// Counts are read first: Sent is then never behind Unclaimed, and a wave never releases too many.
 	var (
-		progress  = lazaret.Progress{Outcomes: map[lazaret.Outcome]int{}}
+		progress  = lazaret.Progress{Outcomes: lazaret.Tally{}}
 		row       PlanCase
 		count     int
 		unclaimed int
@@ -141,9 +145,18 @@ func (s *Store) EndPlan(ctx context.Context, id string, state lazaret.PlanState,
 	})
 }
 
-// FreeCases frees some of the cases that an ended plan never reached, and reports whether more are left.
-func (s *Store) FreeCases(ctx context.Context, planID string) (more bool, err error) {
-	return change(ctx, s, func(t *tx) (bool, error) { return t.freeSome(planID), nil })
+// FreeEnded frees every case that an ended plan never reached. The ending itself frees only a chunk.
+func (s *Store) FreeEnded(ctx context.Context) error {
+	plans, err := read(ctx, s, func(r *session) ([]string, error) {
+		return column[string](r.query(`SELECT DISTINCT c.plan_id FROM plan_counts c JOIN plans p ON p.id = c.plan_id
+			WHERE c.status IN ('queued', 'pending', 'released') AND c.cases > 0 AND p.ended_at > 0`)), nil
+	})
+	for _, id := range plans {
+		for more := true; more && err == nil; {
+			more, err = change(ctx, s, func(t *tx) (bool, error) { return t.freeSome(id), nil })
+		}
+	}
+	return err
 }
 
 // chunk is how many cases one transaction takes or frees, so that intake never waits long.
@@ -151,7 +164,7 @@ const chunk = 2000
 
 func (t *tx) freeSome(planID string) (more bool) {
 	t.wakes[Plans] = true
-	for _, from := range []status{statusQueued, statusPending} {
+	for _, from := range []status{statusQueued, statusPending, statusReleased} {
 		freed := column[string](t.query(`UPDATE plan_cases SET status = ?1, ended_at = ?2 WHERE plan_id = ?3 AND case_id IN
 			(SELECT case_id FROM plan_cases WHERE plan_id = ?3 AND status = ?4 LIMIT ?5) RETURNING case_id`,
 			lazaret.OutcomeNotRun, micros(t.now), planID, from, chunk))

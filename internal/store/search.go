@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 )
@@ -98,8 +99,8 @@ type Selection struct {
 // StandingLimits is when a standing plan may take a case.
 type StandingLimits struct {
 	MaxRuns int
-	// QuietSince is in microseconds: the case has had no arrival after it.
-	QuietSince int64
+	// QuietSince is the latest that the case may have had an arrival.
+	QuietSince time.Time
 }
 
 // Candidates returns the selected cases as they were at one instant, oldest first.
@@ -107,7 +108,7 @@ func (s *Store) Candidates(ctx context.Context, selection Selection) ([]Candidat
 	where := matching(selection.Filter)
 	where.add(selection.OpenOnly, `c.closed_at = 0`)
 	if limits := selection.Standing; limits != nil {
-		where.add(true, `c.standing_runs < ? AND c.last_seen <= ? AND c.assignee = ''`, limits.MaxRuns, limits.QuietSince)
+		where.add(true, `c.standing_runs < ? AND c.last_seen <= ? AND c.assignee = ''`, limits.MaxRuns, micros(limits.QuietSince))
 	}
 	return read(ctx, s, func(r *session) ([]Candidate, error) {
 		return all(r.search(ctx, `SELECT c.id, c.source, c.group_id, c.state, c.class, c.revision, c.replays, c.plan_id,

@@ -48,7 +48,7 @@ func (s *Store) Watch(topic Topic) Change {
 	return b.next
 }
 
-// Wait returns at the change or after atMost, and fails when ctx ends. A nil Change only sleeps.
+// Wait returns at the change or after atMost, and fails when ctx ends.
 func (c Change) Wait(ctx context.Context, atMost time.Duration) error {
 	timer := time.NewTimer(atMost)
 	defer timer.Stop()
@@ -59,3 +59,6 @@ func (c Change) Wait(ctx context.Context, atMost time.Duration) error {
 	}
 	return ctx.Err()
 }
+
+// Sleep waits that long, and fails when ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error { return Change(nil).Wait(ctx, d) }

@@ -43,7 +43,7 @@ func (s *Store) Release(ctx context.Context, planID string, wave Wave, atMost in
 			if plan.Rule != "" {
 				t.exec(`UPDATE cases SET standing_runs = standing_runs + 1 WHERE id = ?`, row.CaseID)
 			}
-			t.post(Post{CaseID: row.CaseID, PlanID: planID, Signal: SignalPlan, Summary: wave.Summary}, released)
+			t.post(Post{CaseID: row.CaseID, PlanID: planID, Signal: lazaret.SignalPlan, Summary: wave.Summary}, released)
 			count++
 		}
 		return count, nil
@@ -80,13 +80,13 @@ func (t *tx) hold(plan Plan, row PlanCase) bool {
 	return true
 }
 
-// RecentFailures counts, by kind, the failures among a plan's last lazaret.FailureWindow outcomes.
-func (s *Store) RecentFailures(ctx context.Context, plan Plan) (map[lazaret.Outcome]int, error) {
-	return read(ctx, s, func(r *session) (map[lazaret.Outcome]int, error) {
+// RecentFailures counts, by kind, the failures among that many of a plan's latest outcomes.
+func (s *Store) RecentFailures(ctx context.Context, plan Plan, window int) (lazaret.Tally, error) {
+	return read(ctx, s, func(r *session) (lazaret.Tally, error) {
 		var outcome lazaret.Outcome
-		failures := map[lazaret.Outcome]int{}
+		failures := lazaret.Tally{}
 		r.query(`SELECT status FROM plan_cases INDEXED BY plan_failures WHERE plan_id = ? AND failed_as > 0 AND failed_as > ?`,
-			plan.ID, plan.outcomes-lazaret.FailureWindow).each([]any{&outcome}, func() { failures[outcome]++ })
+			plan.ID, plan.outcomes-window).each([]any{&outcome}, func() { failures[outcome]++ })
 		return failures, nil
 	})
 }

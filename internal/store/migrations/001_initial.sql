@@ -127,6 +127,7 @@ CREATE TABLE plans (
   stop_reason    TEXT NOT NULL DEFAULT '',
   ended_at       INTEGER NOT NULL DEFAULT 0,
   body_ref       TEXT NOT NULL,
+  evidence_ref   TEXT NOT NULL,
   sealed_terms   BLOB NOT NULL,
   sealed_outlook BLOB NOT NULL
 );
@@ -147,6 +148,7 @@ CREATE TABLE plan_cases (
   ref        TEXT NOT NULL DEFAULT '',
   -- For a failure, the plan's count of outcomes when it happened.
   failed_as  INTEGER NOT NULL DEFAULT 0,
+  released_at INTEGER NOT NULL DEFAULT 0,
   ended_at   INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (case_id, plan_id)
 ) WITHOUT ROWID;
@@ -161,7 +163,8 @@ CREATE TABLE plan_counts (
 ) WITHOUT ROWID;
 
 CREATE TABLE decisions (
-  id         TEXT PRIMARY KEY,
+  seq        INTEGER PRIMARY KEY,
+  id         TEXT NOT NULL UNIQUE,
   kind       TEXT NOT NULL,
   plan_id    TEXT NOT NULL,
   case_id    TEXT NOT NULL,

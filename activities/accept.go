@@ -1,0 +1,105 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+	"github.com/lazaret-dlq/lazaret/internal/words"
+)
+
+// Order is an approved plan as one case sees it.
+type Order struct {
+	Trail
+	Accepted bool          `json:"accepted"`
+	Route    lazaret.Route `json:"route,omitempty"`
+	Rehearse bool          `json:"rehearse,omitempty"`
+	// OnBroker is set where the effect is a publish, which is quick enough for a local activity.
+	OnBroker bool `json:"on_broker,omitempty"`
+	// Patience is how long the verifier has to confirm.
+	Patience lazaret.Duration `json:"patience,omitempty"`
+}
+
+// AcceptPlan looks in the store for the approved plan that a signal named.
+func (a *Activities) AcceptPlan(ctx context.Context, ref Ref) (order Order, _ error) {
+	w, err := a.Store.Work(ctx, ref.CaseID, ref.PlanID)
+	if err != nil {
+		return order, err
+	}
+	// A part that ended with an effect or a verdict is one whose workflow task was lost.
+	if !w.Part.InFlight() && (!w.Part.Ended() || len(w.Effects) == 0 && w.Part.Verdict == "") {
+		if !w.Part.Ended() {
+			order.add(lazaret.Fact{Step: lazaret.StepIgnored}, "a signal %q matched no plan that has released this case, and changed nothing", lazaret.SignalPlan)
+		}
+		return order, nil
+	}
+	plan := w.Plan
+	order.Accepted, order.Route = true, plan.Route
+	if source, err := a.Sources.Get(plan.Source); err == nil {
+		order.Rehearse, order.OnBroker = source.Rehearses(plan.Route), plan.Route.Publishes() && source.Broker != nil
+		if verifier := source.VerifierFor(plan.Route); plan.Route == lazaret.Manual {
+			order.Patience = source.ManualTimeout
+		} else if verifier != nil {
+			order.Patience = lazaret.Duration(verifier.Patience())
+		}
+	}
+	how := ""
+	if plan.Emergency != "" {
+		how = " in an emergency"
+	}
+	order.add(lazaret.Fact{Step: lazaret.StepAccepted, Plan: plan.ID, At: w.Part.ReleasedAt},
+		"plan %s (%s) was proposed by %s at %s and approved%s by %s at %s; %s", plan.ID, plan.Route,
+		plan.Proposer, plan.ProposedAt.Format(time.RFC3339), how, words.Names(plan.Approvers), plan.StartedAt.Format(time.RFC3339), plan.Sentence)
+	return order, nil
+}
+
+// Conclusion ends a plan's part in a case that stays open.
+type Conclusion struct {
+	Ref
+	Ending
+	// Verdict and EvidenceRef are the last that the workflow saw.
+	Verdict     lazaret.Verdict
+	EvidenceRef string
+}
+
+// Concluded is the result of Conclude.
+type Concluded struct {
+	Trail
+	// Outcome is empty where the case was handed back to a paused plan.
+	Outcome lazaret.Outcome `json:"outcome,omitempty"`
+}
+
+var explanations = map[lazaret.Outcome]string{
+	lazaret.OutcomeUnverified:      "no verifier answers for this route, so the case waits for an attestation",
+	lazaret.OutcomeFailedAgain:     "the message failed again; back to investigating",
+	lazaret.OutcomeNotConfirmed:    "the effect was not confirmed; back to investigating",
+	lazaret.OutcomeEffectFailed:    "the effect could not be made; back to investigating",
+	lazaret.OutcomeVerifierFailed:  "the verifier gave no answer, so no effect followed; back to investigating",
+	lazaret.OutcomeRehearsalFailed: "the rehearsal failed, so nothing was sent; back to investigating",
+	lazaret.OutcomeObsolete:        "a newer fact has replaced the message; back to investigating",
+	lazaret.OutcomeBlocked:         "the verdict does not allow this route; back to investigating",
+	lazaret.OutcomeChanged:         "the case has changed since the plan was proposed, so it was skipped",
+	lazaret.OutcomeNotRun:          "the plan ended before any effect on this case",
+	"":                             "the plan is paused; the case waits for it",
+}
+
+// Conclude frees a case from its plan, or hands it back to one that is paused.
+func (a *Activities) Conclude(ctx context.Context, in Conclusion) (out Concluded, err error) {
+	var part store.PlanCase
+	if in.Halted {
+		part, err = a.Store.HandBack(ctx, in.CaseID, in.PlanID)
+	} else {
+		part, err = a.Store.Conclude(ctx, in.CaseID, in.PlanID, in.Outcome, store.Observation{Verdict: in.Verdict, Ref: in.EvidenceRef})
+	}
+	if err != nil {
+		return out, err
+	}
+	if in.Verdict == lazaret.Inconsistent {
+		a.Log.Warn("alert: the verifier found the work done twice or half done", "case", in.CaseID, "plan", in.PlanID)
+	}
+	out.Outcome = part.Outcome()
+	out.add(lazaret.Fact{At: part.EndedAt, Step: lazaret.StepConcluded, Plan: in.PlanID}, "%s", cmp.Or(explanations[out.Outcome], out.Outcome.Words()))
+	return out, nil
+}

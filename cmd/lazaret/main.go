@@ -1,0 +1,78 @@
+// Command lazaret runs the engine, and is the operator's way to talk to it.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lazaret-dlq/lazaret/broker"
+	"github.com/lazaret-dlq/lazaret/broker/kafka"
+	"github.com/lazaret-dlq/lazaret/broker/rabbitmq"
+	"github.com/lazaret-dlq/lazaret/broker/sqs"
+	"github.com/lazaret-dlq/lazaret/internal/present"
+)
+
+func adapters() []broker.Adapter {
+	return []broker.Adapter{rabbitmq.Adapter(), sqs.Adapter(), kafka.Adapter()}
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	if err := newRoot().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "lazaret:", present.Safe(err.Error()))
+		os.Exit(1)
+	}
+}
+
+// app holds the flags that every command has.
+type app struct {
+	json    bool
+	dataDir string
+}
+
+func newRoot() *cobra.Command {
+	a := &app{}
+	root := &cobra.Command{
+		Use:   "lazaret",
+		Short: "Keep each dead letter as a case until its business work is confirmed",
+		Long: "Lazaret keeps each dead letter as a case until its business work is confirmed.\n\n" +
+			"Commands read LAZARET_URL and LAZARET_TOKEN. Without them, on the server's machine,\nthey find the local server and its first admin token.",
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one object, or for a list one object a line")
+	root.PersistentFlags().StringVar(&a.dataDir, "data", os.Getenv("LAZARET_DATA"), `the server's data folder (default "lazaret-data", or LAZARET_DATA)`)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	cobra.EnableCommandSorting = false
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run:", []*cobra.Command{a.serve(), a.sources(), a.token(), a.hookSecret()}},
+		{"Look:", []*cobra.Command{a.groups(), a.cases(), a.show(), a.audit(), a.plans(), a.plan()}},
+		{"Recover:", append([]*cobra.Command{a.recover()}, a.decisions()...)},
+		{"Move:", []*cobra.Command{a.importFile(), a.export()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/client"
+	"github.com/lazaret-dlq/lazaret/internal/present"
+)
+
+func (a *app) token() *cobra.Command {
+	var request lazaret.TokenRequest
+	create := a.remote("create PERSON", "Make a token, and print it alone", cobra.ExactArgs(1), func(ctx context.Context, server *client.Client, args []string) error {
+		request.Person = args[0]
+		token, err := server.CreateToken(ctx, request)
+		if err != nil {
+			return err
+		}
+		return output(a, token, func(to io.Writer, token lazaret.Token) { fmt.Fprintln(to, token.Secret) })
+	})
+	create.Flags().StringVar((*string)(&request.Role), "role", "", fmt.Sprintf("one of %v", lazaret.Roles()))
+	create.Flags().StringSliceVar(&request.Teams, "team", nil, "a team that the person approves for")
+	_ = create.MarkFlagRequired("role")
+
+	listing := func(use, short string, args cobra.PositionalArgs, fetch func(context.Context, *client.Client, []string) ([]lazaret.Token, error)) *cobra.Command {
+		return a.remote(use, short, args, func(ctx context.Context, server *client.Client, given []string) error {
+			tokens, err := fetch(ctx, server, given)
+			if err != nil {
+				return err
+			}
+			return outputList(a, tokens, writeTokens, "There is no token.")
+		})
+	}
+	cmd := &cobra.Command{Use: "token", Short: "Make, list and revoke people's tokens", Args: cobra.NoArgs}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(create,
+		listing("list", "List tokens", cobra.NoArgs, func(ctx context.Context, server *client.Client, _ []string) ([]lazaret.Token, error) {
+			return server.Tokens(ctx)
+		}),
+		listing("revoke ID|PERSON", "Revoke one token, or all of a person's", cobra.ExactArgs(1), func(ctx context.Context, server *client.Client, args []string) ([]lazaret.Token, error) {
+			return server.RevokeTokens(ctx, args[0])
+		}),
+		listing("whoami", "Show the token in use", cobra.NoArgs, func(ctx context.Context, server *client.Client, _ []string) ([]lazaret.Token, error) {
+			token, err := server.Whoami(ctx)
+			return []lazaret.Token{token}, err
+		}))
+	return cmd
+}
+
+func writeTokens(to io.Writer, tokens []lazaret.Token) {
+	t := present.NewTable(to, "TOKEN", "PERSON", "ROLE", "TEAMS", "MADE BY", "MADE", "REVOKED")
+	for _, token := range tokens {
+		revoked := ""
+		if !token.RevokedAt.IsZero() {
+			revoked = token.RevokedAt.Format(time.RFC3339)
+		}
+		t.Row(token.ID, token.Person, string(token.Role), strings.Join(token.Teams, ", "), token.CreatedBy, token.CreatedAt.Format(time.RFC3339), revoked)
+	}
+	t.End()
+}
+
+func (a *app) hookSecret() *cobra.Command {
+	return a.remote("hook-secret", "Print the secret with which hooks check Lazaret's signature", cobra.NoArgs, func(ctx context.Context, server *client.Client, _ []string) error {
+		secret, err := server.HookSecret(ctx)
+		if err != nil {
+			return err
+		}
+		return output(a, secret, func(to io.Writer, secret string) { fmt.Fprintln(to, secret) })
+	})
+}

@@ -1,0 +1,61 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+
+	"github.com/goccy/go-yaml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Load reads a settings file. A key that it does not know is an error.
+func Load(path string) (Config, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return Config{}, err
+	}
+	c, err := Parse(text)
+	return c, within(path, err)
+}
+
+// Parse reads settings in YAML. In a text value, ${NAME} stands for that environment variable.
+func Parse(text []byte) (c Config, err error) {
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return c, err
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text), yaml.Strict(), yaml.CustomUnmarshaler(expandString))
+	if err := decoder.Decode(&c); err != nil && !errors.Is(err, io.EOF) {
+		// The lines around the fault are left out, as they may hold a password.
+		if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
+			return Config{}, fmt.Errorf("line %d: %s", located.GetToken().Position.Line, located.GetMessage())
+		}
+		return Config{}, err
+	}
+	if err := decoder.Decode(new(Config)); !errors.Is(err, io.EOF) {
+		return Config{}, errors.New("the file has more than one YAML document; put all sources in one")
+	}
+	return c.Complete()
+}
+
+var reference = regexp.MustCompile(`\$\{(\w+)\}`)
+
+// expandString works on parsed values, so that a variable's text can never be read as YAML.
+func expandString(into *string, raw []byte) (err error) {
+	if err := yaml.Unmarshal(raw, into); err != nil {
+		return err
+	}
+	*into = reference.ReplaceAllStringFunc(*into, func(match string) string {
+		name := match[2 : len(match)-1]
+		value := os.Getenv(name)
+		if value == "" {
+			err = fmt.Errorf("the environment variable %s is not set", name)
+		}
+		return value
+	})
+	return err
+}

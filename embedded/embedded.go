@@ -1,0 +1,124 @@
+// Package embedded runs the engine on a real Temporal server in this process, on SQLite files in
+// the data folder. The server listens on loopback only, and calls nobody.
+//
+// Temporal's makers support SQLite for development only: this is for trying Lazaret, and for small
+// installations. Nothing else in this module links the Temporal server.
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync/atomic"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/server/temporal"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/datadir"
+	"github.com/lazaret-dlq/lazaret/worker"
+)
+
+// Options configure a node.
+type Options struct {
+	worker.Options
+	// TemporalListen is the loopback address for Temporal's own tools. The default is a free port.
+	TemporalListen string
+}
+
+// Node is a running engine with its Temporal server.
+type Node struct {
+	*worker.Engine
+	// TemporalAddress is where the server listens. It takes a Lazaret token as its API key.
+	TemporalAddress string
+
+	server   temporal.Server
+	client   client.Client
+	stopping atomic.Bool
+}
+
+// Start opens the data folder, and starts the server and the engine. The server keeps its
+// database files open until the process ends.
+func Start(ctx context.Context, options Options) (_ *Node, err error) {
+	options.DataDir, options.Logger = cmp.Or(options.DataDir, datadir.Default), cmp.Or(options.Logger, slog.Default())
+	n := &Node{}
+	if n.Engine, err = worker.Open(ctx, options.Options); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, n.Close())
+		}
+	}()
+	gate := newGate(n.Engine)
+	if err := n.startServer(ctx, options, gate); err != nil {
+		return nil, fmt.Errorf("start the embedded Temporal: %w", err)
+	}
+	n.client, err = client.DialContext(ctx, client.Options{
+		HostPort: n.TemporalAddress, Namespace: lazaret.Namespace, Identity: "lazaret", Logger: worker.TemporalLogger(quietOnStop(options.Logger, &n.stopping)),
+		Credentials: client.NewAPIKeyStaticCredentials(gate.engineKey), ConnectionOptions: client.ConnectionOptions{TLSDisabled: true},
+		WorkerHeartbeatInterval: -1,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("connect to the embedded Temporal: %w", err)
+	}
+	return n, n.Engine.Start(n.client)
+}
+
+func (n *Node) startServer(ctx context.Context, options Options, gate *gate) error {
+	addresses, err := reserve(cmp.Or(options.TemporalListen, anyLoopbackPort))
+	if err != nil {
+		return err
+	}
+	n.TemporalAddress = addresses.frontend.String()
+	files, err := prepareFiles(ctx, datadir.Dir(options.DataDir))
+	if err != nil {
+		return err
+	}
+	server, err := temporal.NewServer(serverOptions(addresses, files, gate, serverLogger{quietOnStop(options.Logger, &n.stopping)})...)
+	if err != nil {
+		return err
+	}
+	n.server = server
+	return server.Start()
+}
+
+// Close stops the engine, then the server.
+func (n *Node) Close() error {
+	if n.stopping.Swap(true) {
+		return nil
+	}
+	n.Stop()
+	if n.client != nil {
+		n.client.Close()
+	}
+	var err error
+	if n.server != nil {
+		err = n.server.Stop()
+	}
+	// The folder is freed last, once nothing writes to it.
+	return errors.Join(err, n.Engine.Close())
+}
+
+const anyLoopbackPort = "127.0.0.1:0"
+
+type addresses struct{ frontend, history, matching *net.TCPAddr }
+
+// reserve finds the ports. The server would end the process over one that it cannot bind.
+func reserve(frontend string) (a addresses, _ error) {
+	if wanted, err := net.ResolveTCPAddr("tcp", frontend); err != nil || !wanted.IP.IsLoopback() {
+		return a, fmt.Errorf("it listens on loopback only, and %q is not such an address; use one like 127.0.0.1:7233", frontend)
+	}
+	for i, into := range []**net.TCPAddr{&a.frontend, &a.history, &a.matching} {
+		listener, err := net.Listen("tcp", []string{frontend, anyLoopbackPort, anyLoopbackPort}[i])
+		if err != nil {
+			return a, fmt.Errorf("%w; choose another address with --temporal-listen", err)
+		}
+		defer listener.Close()
+		*into = listener.Addr().(*net.TCPAddr)
+	}
+	return a, nil
+}

@@ -1,0 +1,147 @@
+package embedded
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/server/common/config"
+	"go.temporal.io/server/common/persistence/sql/sqlplugin"
+	sqliteplugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
+	schema "go.temporal.io/server/schema/sqlite"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/datadir"
+	"github.com/lazaret-dlq/lazaret/starter"
+	"github.com/lazaret-dlq/lazaret/worker"
+)
+
+type files struct{ main, visibility *config.SQL }
+
+// database is one of the server's two files. Visibility has its own, so that its writes do not
+// hold up workflows.
+type database struct {
+	file, version string
+	// synchronous is FULL for histories. Visibility only serves lists, and is written after the fact.
+	synchronous string
+	wants       func(statement string) bool
+}
+
+// Of visibility's 60 indexes and its full-text triggers, which cost over half of the server's time,
+// only those behind the default list and a look-up by id are kept.
+var keptForVisibility = regexp.MustCompile(`^CREATE (TABLE|VIRTUAL TABLE|INDEX (default_idx|by_workflow_id))\s`)
+
+func isVisibility(statement string) bool { return strings.Contains(statement, "executions_visibility") }
+
+var (
+	mainDatabase       = database{"temporal.db", schema.Version, "FULL", func(s string) bool { return !isVisibility(s) }}
+	visibilityDatabase = database{"temporal-visibility.db", schema.VisibilityVersion, "NORMAL", func(s string) bool {
+		return isVisibility(s) && keptForVisibility.MatchString(s)
+	}}
+)
+
+func prepareFiles(ctx context.Context, dir datadir.Dir) (f files, err error) {
+	if f.main, err = mainDatabase.prepare(ctx, dir); err != nil {
+		return f, err
+	}
+	if f.visibility, err = visibilityDatabase.prepare(ctx, dir); err != nil {
+		return f, err
+	}
+	attributes := map[string]enums.IndexedValueType{}
+	for _, name := range starter.SearchAttributes() {
+		attributes[name] = enums.INDEXED_VALUE_TYPE_KEYWORD
+	}
+	namespace, err := schema.NewNamespaceConfig(clusterName, lazaret.Namespace, false, attributes)
+	if err != nil {
+		return f, err
+	}
+	namespace.Detail.Config.Retention = durationpb.New(worker.Retention)
+	return f, schema.CreateNamespaces(f.main, namespace)
+}
+
+func (d database) prepare(ctx context.Context, dir datadir.Dir) (*config.SQL, error) {
+	if !dir.Has(d.file) {
+		if err := d.create(ctx, dir); err != nil {
+			return nil, fmt.Errorf("create %s: %w", dir.Path(d.file), err)
+		}
+	}
+	path, err := filepath.Abs(dir.Path(d.file))
+	if err != nil {
+		return nil, err
+	}
+	// Temporal checks no version on SQLite, and has no migrations for it.
+	var found string
+	err = withDatabase(path, func(db *sql.DB) error {
+		return db.QueryRowContext(ctx, `SELECT version FROM lazaret_schema`).Scan(&found)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the schema version of %s: %w", path, err)
+	}
+	if found != d.version {
+		return nil, fmt.Errorf("%s has Temporal's schema %s, and this Lazaret embeds %s; run the release that wrote it", path, found, d.version)
+	}
+	return &config.SQL{
+		PluginName: sqliteplugin.PluginName, DatabaseName: datadir.EscapeSQLitePath(path),
+		ConnectAttributes: map[string]string{
+			"mode": "rw", "journal_mode": "wal", "synchronous": d.synchronous,
+			"busy_timeout": "10000", "cache_size": "-32768", "wal_autocheckpoint": "8000",
+		},
+	}, nil
+}
+
+// create builds the file under another name, so that a crash leaves no half-made database.
+func (d database) create(ctx context.Context, dir datadir.Dir) error {
+	statements := &collector{}
+	if err := schema.SetupSchemaOnDB(statements); err != nil {
+		return err
+	}
+	script := "PRAGMA journal_mode = MEMORY; BEGIN; CREATE TABLE lazaret_schema (version TEXT NOT NULL);\n" +
+		"INSERT INTO lazaret_schema VALUES ('" + d.version + "');\n"
+	for _, statement := range statements.all {
+		if d.wants(statement) {
+			script += statement + "\n"
+		}
+	}
+	draft := d.file + ".new"
+	if err := os.Remove(dir.Path(draft)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := dir.Touch(draft); err != nil {
+		return err
+	}
+	err := withDatabase(dir.Path(draft), func(db *sql.DB) error {
+		_, err := db.ExecContext(ctx, script+"COMMIT;")
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return dir.Install(dir.Path(draft), d.file)
+}
+
+func withDatabase(path string, use func(*sql.DB) error) error {
+	db, err := sql.Open("sqlite", "file:"+datadir.EscapeSQLitePath(path)+"?_pragma=busy_timeout(10000)")
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(db), db.Close())
+}
+
+// collector gets Temporal's schema statements, which it exports in no other way.
+type collector struct {
+	sqlplugin.AdminDB
+	all []string
+}
+
+func (c *collector) Exec(statement string, _ ...any) error {
+	c.all = append(c.all, strings.TrimSpace(statement))
+	return nil
+}

@@ -1,0 +1,76 @@
+// Package history reads the audit facts out of Temporal's workflow histories.
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// ErrMissing means that Temporal has no such history: it has expired, or is on another server.
+var ErrMissing = errors.New("no history")
+
+// Read returns the facts of a workflow, through all its runs, in the order of their events.
+func Read(ctx context.Context, temporal client.Client, workflowID string) ([]lazaret.AuditEntry, error) {
+	var entries []lazaret.AuditEntry
+	for runID, more := "", true; more; more = runID != "" {
+		var run []lazaret.AuditEntry
+		events := temporal.GetWorkflowHistory(ctx, workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		for runID = ""; events.HasNext(); {
+			event, err := events.Next()
+			if err != nil {
+				return entries, orMissing(err)
+			}
+			if started := event.GetWorkflowExecutionStartedEventAttributes(); started != nil {
+				runID = started.GetContinuedExecutionRunId()
+			}
+			for _, fact := range factsOf(event) {
+				run = append(run, lazaret.AuditEntry{Fact: fact, WorkflowID: workflowID, EventID: event.GetEventId()})
+			}
+		}
+		entries = append(run, entries...)
+	}
+	return entries, nil
+}
+
+// Busy reports whether a workflow task is under way, whose steps are not in the history yet.
+func Busy(ctx context.Context, temporal client.Client, workflowID string) (bool, error) {
+	description, err := temporal.DescribeWorkflowExecution(ctx, workflowID, "")
+	return description.GetPendingWorkflowTask() != nil, orMissing(err)
+}
+
+func orMissing(err error) error {
+	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
+		return ErrMissing
+	}
+	return err
+}
+
+func factsOf(event *history.HistoryEvent) []lazaret.Fact {
+	var payloads *common.Payloads
+	switch event.GetEventType() {
+	case enums.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
+		payloads = event.GetWorkflowExecutionStartedEventAttributes().GetInput()
+	case enums.EVENT_TYPE_MARKER_RECORDED:
+		payloads = event.GetMarkerRecordedEventAttributes().GetDetails()["result"]
+	case enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
+		payloads = event.GetActivityTaskCompletedEventAttributes().GetResult()
+	case enums.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED:
+		return []lazaret.Fact{{At: event.GetEventTime().AsTime(), Step: lazaret.StepGap, Summary: "the workflow was terminated in Temporal, which closes no case"}}
+	}
+	var trail struct {
+		Audit []lazaret.Fact `json:"audit"`
+	}
+	for _, payload := range payloads.GetPayloads() {
+		_ = json.Unmarshal(payload.GetData(), &trail) // A payload of another shape has no facts.
+	}
+	return trail.Audit
+}

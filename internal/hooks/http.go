@@ -1,0 +1,139 @@
+package hooks
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/record"
+)
+
+// request is the JSON that an HTTP hook gets, and that an SQL verifier's arguments are taken from.
+type request struct {
+	CaseID string        `json:"case_id"`
+	Source string        `json:"source"`
+	Route  lazaret.Route `json:"route"`
+	record.Message
+	BusinessKey    string          `json:"business_key,omitempty"`
+	IdempotencyKey string          `json:"idempotency_key"`
+	Plan           plan            `json:"plan"`
+	Failure        lazaret.Failure `json:"failure"`
+	Published      *record.Message `json:"published,omitempty"`
+}
+
+type plan struct {
+	ID string `json:"id,omitempty"`
+	lazaret.Sentence
+	Assignee string `json:"assignee,omitempty"`
+}
+
+func encode(call lazaret.Call) ([]byte, error) {
+	r := request{
+		CaseID: call.CaseID, Source: call.Source, Route: call.Route, Message: record.ReadableMessage(call.Message),
+		BusinessKey: call.BusinessKey, IdempotencyKey: call.IdempotencyKey,
+		Plan: plan{call.PlanID, call.Sentence, call.Assignee}, Failure: call.Failure,
+	}
+	if call.Published != nil {
+		r.Published = new(record.ReadableMessage(*call.Published))
+	}
+	return record.Marshal(r)
+}
+
+func newClient(keepAlive bool) *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, DisableKeepAlives: !keepAlive, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
+		},
+		// A redirect would send the message somewhere that nobody approved.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+func (c *Caller) askHTTP(ctx context.Context, address string, call lazaret.Call) (answer lazaret.Answer, _ error) {
+	// Each question has a key of its own, so that nothing in front of the verifier repeats an old answer.
+	body, err := c.post(ctx, c.asking, address, call.IdempotencyKey+".verify."+rand.Text(), call)
+	if err != nil {
+		return answer, err
+	}
+	var reply struct {
+		Verdict  lazaret.Verdict `json:"verdict"`
+		Evidence json.RawMessage `json:"evidence"`
+	}
+	if err := json.Unmarshal(body, &reply); err != nil {
+		return answer, fmt.Errorf(`the answer is not {"verdict": "…", "evidence": "…"}: %w`, err)
+	}
+	if answer.Verdict = reply.Verdict; json.Unmarshal(reply.Evidence, &answer.Evidence) != nil {
+		answer.Evidence = string(reply.Evidence)
+	}
+	return answer, nil
+}
+
+func (c *Caller) post(ctx context.Context, client *http.Client, address, key string, call lazaret.Call) ([]byte, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	request, err := c.signedRequest(ctx, address, key, call)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", lazaret.ErrPermanent, err)
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
+			err = withURL.Err // The address may hold a secret.
+		}
+		if connected.Load() {
+			err = fmt.Errorf("%w: %w", lazaret.ErrUncertain, err)
+		}
+		return nil, err
+	}
+	defer response.Body.Close()
+	// The status alone says what happened; an answer that is cut short is still worth keeping.
+	answer, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	return answer, statusError(response.StatusCode, answer)
+}
+
+func (c *Caller) signedRequest(ctx context.Context, address, key string, call lazaret.Call) (*http.Request, error) {
+	body, err := encode(call)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	signature, err := c.signer.Sign(key, now, body)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Idempotency-Key", key)
+	request.Header.Set("Webhook-Id", key)
+	request.Header.Set("Webhook-Timestamp", strconv.FormatInt(now.Unix(), 10))
+	request.Header.Set("Webhook-Signature", signature)
+	return request, nil
+}
+
+func statusError(status int, answer []byte) error {
+	if status >= 200 && status < 300 {
+		return nil
+	}
+	err := fmt.Errorf("HTTP %d: %.1000s", status, bytes.TrimSpace(answer))
+	switch {
+	case status == http.StatusGatewayTimeout:
+		return fmt.Errorf("%w: %w", lazaret.ErrUncertain, err)
+	case status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests:
+		return err
+	}
+	return fmt.Errorf("%w: %w", lazaret.ErrPermanent, err)
+}

@@ -1,0 +1,114 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/history"
+	"github.com/lazaret-dlq/lazaret/internal/mask"
+)
+
+// Audit returns the timeline of a plan, or of a case with all its generations and plans. It is
+// made from their workflow histories; the store adds only the texts that those refer to.
+func (s Session) Audit(ctx context.Context, name string) ([]lazaret.AuditEntry, error) {
+	if _, err := s.require(ctx, mayRead); err != nil {
+		return nil, err
+	}
+	read := s.ops.caseTrail
+	if lazaret.IsPlanID(name) {
+		read = s.ops.planTrail
+	}
+	entries, err := read(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(entries, func(a, b lazaret.AuditEntry) int { return a.At.Compare(b.At) })
+
+	// An activity that ran again, or a later generation, tells a fact of the journal a second time.
+	type telling struct {
+		at      int64
+		summary string
+	}
+	told := map[telling]bool{}
+	entries = slices.DeleteFunc(entries, func(e lazaret.AuditEntry) bool {
+		key := telling{e.At.UnixMicro(), e.Summary}
+		again := told[key]
+		told[key] = true
+		return again
+	})
+	for i, entry := range entries {
+		text, err := s.ops.Store.Text(ctx, entry.Ref)
+		if err != nil {
+			return nil, err
+		}
+		entries[i].Detail = mask.Text(text)
+	}
+	return entries, nil
+}
+
+func (o *Ops) planTrail(ctx context.Context, name string) ([]lazaret.AuditEntry, error) {
+	plan, err := o.findPlan(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return o.trail(ctx, plan.WorkflowID, plan.ProposedAt, patience)
+}
+
+func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.AuditEntry, _ error) {
+	c, err := o.findCase(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := o.Relay.StartCase(ctx, c); err != nil {
+		return nil, temporalAway(err)
+	}
+	wait := patience / 2
+	if c.State.Closed() {
+		wait = 4 * patience // The closing task may have been lost in a crash, and have yet to run again.
+	}
+	for generation := 1; generation <= c.Generation; generation++ {
+		trail, err := o.trail(ctx, lazaret.CaseWorkflowID(c.ID, generation), c.FirstSeen, wait)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, trail...)
+	}
+	parts, err := o.Store.PartsOf(ctx, c.ID)
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range parts {
+		trail, err := o.trail(ctx, lazaret.PlanWorkflowID(part.PlanID), c.FirstSeen, patience/2)
+		if err != nil {
+			return nil, err
+		}
+		// Waves are about other cases, and an attestation that covers this one is in its own history.
+		entries = append(entries, slices.DeleteFunc(trail, func(e lazaret.AuditEntry) bool {
+			return e.Step == lazaret.StepWave || e.Step == lazaret.Step(lazaret.Attest)
+		})...)
+	}
+	return entries, nil
+}
+
+// trail reads one workflow's facts, after giving a task that is under way time to record its own.
+func (o *Ops) trail(ctx context.Context, workflowID string, since time.Time, wait time.Duration) ([]lazaret.AuditEntry, error) {
+	var entries []lazaret.AuditEntry
+	err := await(ctx, wait, func(ctx context.Context) (bool, error) {
+		busy, err := history.Busy(ctx, o.Temporal, workflowID)
+		return !busy, err
+	})
+	if err == nil {
+		entries, err = history.Read(ctx, o.Temporal, workflowID)
+	}
+	if errors.Is(err, history.ErrMissing) {
+		gap := lazaret.Fact{At: since, Step: lazaret.StepGap, Summary: "Temporal does not have all of the history of " + workflowID}
+		return append(entries, lazaret.AuditEntry{Fact: gap, WorkflowID: workflowID}), nil
+	}
+	if err != nil {
+		return nil, temporalAway(err)
+	}
+	return entries, nil
+}

@@ -1,0 +1,162 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+	"github.com/lazaret-dlq/lazaret/internal/words"
+)
+
+// Decide authenticates the sender, applies the rule, stores the decision and has it signalled. It
+// is the only way to say anything to a workflow that the workflow will believe.
+func (s Session) Decide(ctx context.Context, request lazaret.DecisionRequest) (lazaret.Decision, error) {
+	token, err := s.require(ctx, mayDecide)
+	if err != nil {
+		return lazaret.Decision{}, err
+	}
+	if err := checkStatement(request); err != nil {
+		return lazaret.Decision{}, err
+	}
+	by := store.Decider{Kind: request.Kind, Person: token.Person, TokenID: token.ID, Text: strings.TrimSpace(request.Evidence + "\n" + request.Text)}
+	var d store.Decision
+	switch {
+	case request.Kind == lazaret.Attest && lazaret.IsPlanID(request.Target):
+		d, err = s.ops.attestPlan(ctx, lazaret.BareID(request.Target), by)
+	case request.Kind == lazaret.Attest:
+		d, err = s.ops.attestCase(ctx, request.Target, by)
+	case request.Kind == lazaret.AddNote || request.Kind == lazaret.Assign:
+		d, err = s.ops.annotate(ctx, request, by)
+	default:
+		d, err = s.ops.decideOnPlan(ctx, token, request, by)
+	}
+	if err != nil {
+		return lazaret.Decision{}, err
+	}
+	s.ops.Log.Info("decision", "kind", d.Kind, "person", d.Person, "plan", d.PlanID, "case", d.CaseID)
+	return d.Decision, s.ops.awaitDelivery(ctx, d.PostSeq)
+}
+
+// checkStatement requires what the decision needs, and refuses what it would ignore.
+func checkStatement(r lazaret.DecisionRequest) error {
+	blank := func(text string) bool { return strings.TrimSpace(text) == "" }
+	switch {
+	case !slices.Contains(lazaret.DecisionKinds(), r.Kind):
+		return invalid("the decision %q is not one of %v", r.Kind, lazaret.DecisionKinds())
+	case (r.Kind == lazaret.Attest) == blank(r.Evidence):
+		return invalid("an attestation needs evidence, and no other decision takes it")
+	case (r.Kind == lazaret.Assign) == blank(r.Assignee):
+		return invalid("an assignment needs an assignee, and no other decision takes one")
+	case (r.Kind == lazaret.Slow) == (r.Rate == 0):
+		return invalid("slow needs a rate, and no other decision takes one")
+	case r.Kind == lazaret.AddNote && blank(r.Text):
+		return invalid("a note needs its text")
+	case r.Kind != lazaret.Approve && r.Digest+r.Emergency != "":
+		return invalid("only an approval takes a digest or an emergency")
+	case r.Emergency != "" && blank(r.Emergency):
+		return invalid("an emergency approval needs its reason")
+	}
+	return cmp.Or(fits("the emergency's reason", r.Emergency, maxClause), fits("the evidence", r.Evidence, maxText), fits("the text", r.Text, maxText))
+}
+
+func stillOpen(c store.Case) error {
+	if c.State.Closed() {
+		return conflict("case %s is already %s", c.ID, c.State)
+	}
+	return nil
+}
+
+func (o *Ops) annotate(ctx context.Context, request lazaret.DecisionRequest, by store.Decider) (d store.Decision, _ error) {
+	if lazaret.IsPlanID(request.Target) {
+		return d, invalid("%s is for a case, and %s is a plan", request.Kind, request.Target)
+	}
+	c, err := o.findCase(ctx, request.Target)
+	if err != nil {
+		return d, err
+	}
+	summary, assignee := by.Person+" added a note", ""
+	if request.Kind == lazaret.Assign {
+		if assignee, err = person(request.Assignee); err != nil {
+			return d, err
+		}
+		summary = by.Person + " assigned the case to " + assignee
+	}
+	return o.Store.DecideOnCase(ctx, c.ID, by, assignee, func(c store.Case) (string, error) {
+		if assignee != "" && c.Assignee == assignee {
+			return "", conflict("case %s is already assigned to %s", c.ID, assignee)
+		}
+		return summary, stillOpen(c)
+	})
+}
+
+func attestable(c store.Case) error {
+	switch {
+	case c.State.Closed():
+		return stillOpen(c)
+	case c.Outstanding == "":
+		return conflict("an attestation covers an attempt that was made and has not come back, and case %s has none; "+
+			"if the work was done by hand, recover it with the route manual, then attest", c.ID)
+	case c.Attestation != "":
+		return conflict("case %s has been attested already", c.ID)
+	}
+	return nil
+}
+
+func overruled(caseID string, verdict lazaret.Verdict) error {
+	return conflict("the verifier says %s for case %s, and an attestation cannot overrule that; recover the case again, or discard it", verdict, caseID)
+}
+
+func (o *Ops) attestCase(ctx context.Context, name string, by store.Decider) (d store.Decision, _ error) {
+	seen, err := o.findCase(ctx, name)
+	if err = cmp.Or(err, attestable(seen)); err != nil {
+		return d, err
+	}
+	// The workflow asks again. Asking here is what lets the sender learn of a refusal.
+	work, err := o.Store.Work(ctx, seen.ID, seen.Outstanding)
+	if err != nil {
+		return d, err
+	}
+	answer, err := o.Look(ctx, work)
+	if err != nil {
+		return d, err
+	}
+	if verdict := answer.Verdict.Or(work.Case.Verdict); verdict.Contradicts() {
+		return d, overruled(seen.ID, verdict)
+	}
+	d, err = o.Store.DecideOnCase(ctx, seen.ID, by, "", func(c store.Case) (string, error) {
+		if c.Attempts != seen.Attempts {
+			return "", conflict("case %s has had a new attempt in the meantime", c.ID)
+		}
+		return fmt.Sprintf("%s attested that the expected state holds after attempt %d", by.Person, c.Attempts), attestable(c)
+	})
+	if err != nil {
+		return d, err
+	}
+	return d, await(ctx, patience, func(ctx context.Context) (bool, error) {
+		c, err := o.Store.Case(ctx, seen.ID)
+		if err == nil && !c.State.Closed() && c.Attestation != d.ID {
+			err = conflict("the attestation was recorded, but case %s has come back or been contradicted since, and stays open", c.ID)
+		}
+		return c.State.Closed(), err
+	})
+}
+
+func (o *Ops) attestPlan(ctx context.Context, planID string, by store.Decider) (store.Decision, error) {
+	d, err := o.Store.AttestPlan(ctx, planID, by, func(covered int) (string, error) {
+		if covered == 0 {
+			return "", conflict("plan %s has nothing to attest: no effect of it is still out, unattested and uncontradicted by the verifier", planID)
+		}
+		return fmt.Sprintf("%s attested that the expected state holds for %s that plan %s has sent", by.Person, words.Count(covered, "case"), planID), nil
+	})
+	if err != nil {
+		return d, err
+	}
+	return d, await(ctx, patience, func(ctx context.Context) (bool, error) {
+		plan, err := o.Store.Plan(ctx, planID)
+		return plan.Progress.Outcomes[lazaret.OutcomeUnverified] == 0 || plan.State.Live(), err
+	})
+}

@@ -1,0 +1,200 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/sources"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+)
+
+const maxPlanCases = 1_000_000
+
+var errNoMatch = lazaret.Refuse(lazaret.ErrNotFound, "no open case matches; `lazaret cases` shows what a filter selects")
+
+// draft is a proposal worked out against the index, before anything is changed.
+type draft struct {
+	source     *sources.Source
+	terms      lazaret.Terms
+	editedBody []byte
+	// members are in the order that they are to go.
+	members      []store.Candidate
+	destinations []sources.Destination
+	leftOut      []lazaret.LeftOut
+	hazards      []lazaret.Hazard
+	sample       []sampled
+	diff         string
+}
+
+func (o *Ops) draft(ctx context.Context, token lazaret.Token, p lazaret.Proposal, standing *store.StandingLimits) (*draft, error) {
+	d := &draft{editedBody: p.Body}
+	candidates, err := o.candidates(ctx, token, p.Select, standing, d)
+	if err != nil {
+		return nil, err
+	}
+	name := candidates[0].Source
+	if other := slices.IndexFunc(candidates, func(c store.Candidate) bool { return c.Source != name }); other >= 0 {
+		return nil, invalid("a plan follows one source's policy, and the selection has cases of %q and %q; add --source", name, candidates[other].Source)
+	}
+	if d.source, err = o.Sources.Get(name); err != nil {
+		return nil, err
+	}
+	if d.terms, err = termsOf(p, d.source.MaxRate); err != nil {
+		return nil, err
+	}
+	if len(p.Body) > 0 && len(candidates) > 1 {
+		return nil, invalid("an edited body is for one case, and %d are selected; use --jq for many", len(candidates))
+	}
+	d.terms.Source, d.terms.Verifier = name, d.source.Verifier(p.Route)
+
+	d.admit(candidates, len(p.Select.Cases) > 0 || p.Select.State == lazaret.Reprocessing)
+	arrange(d.members)
+	if p.Route.Rewrites() && len(d.members) > 0 {
+		if err := o.tryRewrite(ctx, d); err != nil {
+			return nil, err
+		}
+	}
+	return d, o.findHazards(ctx, d)
+}
+
+func (o *Ops) candidates(ctx context.Context, token lazaret.Token, filter lazaret.Filter, standing *store.StandingLimits, d *draft) ([]store.Candidate, error) {
+	if len(filter.Cases) == 0 {
+		if filter.Cases = nil; reflect.ValueOf(filter).IsZero() {
+			return nil, invalid("name the cases to recover, or give a filter such as --source or --group")
+		}
+	}
+	test, err := o.checkFilter(ctx, token, &filter)
+	if err != nil {
+		return nil, err
+	}
+	// A plan that has only just ended may not have let all its cases go.
+	if err := o.Store.FreeEnded(ctx); err != nil {
+		return nil, err
+	}
+	candidates, err := o.Store.Candidates(ctx, store.Selection{Filter: filter, OpenOnly: len(filter.Cases) == 0, Standing: standing, Limit: maxPlanCases + 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(candidates) > maxPlanCases {
+		return nil, lazaret.Refuse(lazaret.ErrTooLarge, "a plan holds at most %d cases; narrow the selection, with --until for example", maxPlanCases)
+	}
+	candidates, untested, err := passing(ctx, o.Store, test, candidates, func(c store.Candidate) string { return c.ID })
+	for _, id := range untested {
+		d.leaveOut(id, "the jq test could not run on the body")
+	}
+	if err == nil && len(candidates) == 0 {
+		err = errNoMatch
+	}
+	return candidates, err
+}
+
+// admit keeps the candidates that may join. named is set when the operator has picked them by hand.
+func (d *draft) admit(candidates []store.Candidate, named bool) {
+	type origin struct{ broker, address string }
+	unreachable := map[origin]string{}
+	d.members = slices.DeleteFunc(candidates, func(c store.Candidate) bool {
+		why := d.objection(c, named)
+		if why == "" && !d.terms.Route.GivesUp() {
+			from, known := origin{c.Broker, c.Origin}, false
+			if why, known = unreachable[from]; !known {
+				why = d.addDestination(lazaret.Origin{Broker: c.Broker, Address: c.Origin})
+				unreachable[from] = why
+			}
+		}
+		if why != "" {
+			d.leaveOut(c.ID, why)
+		}
+		return why != ""
+	})
+	slices.SortFunc(d.terms.Destinations, func(a, b lazaret.Endpoint) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func (d *draft) objection(c store.Candidate, named bool) string {
+	switch {
+	case c.State.Closed():
+		return "already " + string(c.State)
+	case c.Plan != "":
+		return "held by the live plan " + c.Plan
+	case c.State == lazaret.Reprocessing && !named:
+		return "sent already, and awaiting an attestation; name the case, or add --state reprocessing, to take it all the same"
+	case d.terms.Route == lazaret.Replay && c.Replays >= d.source.MaxReplays && !d.terms.Waivers.ReplayLimit:
+		return fmt.Sprintf("at the limit of %d replays; choose another route, or add --override-replay-limit", d.source.MaxReplays)
+	}
+	return ""
+}
+
+// addDestination adds where that origin's effects go, or says why they can go nowhere.
+func (d *draft) addDestination(origin lazaret.Origin) (why string) {
+	to, err := d.source.Resolve(d.terms.Route, d.terms.To, origin)
+	switch {
+	case err != nil:
+		return err.Error()
+	case to.Place.FanOut && !d.terms.Waivers.FanOut:
+		return to.Name + " would also reach consumers that did not fail; name a recovery destination with --to, or add --accept-fan-out"
+	case !slices.Contains(d.terms.Destinations, to.Endpoint):
+		d.terms.Destinations, d.destinations = append(d.terms.Destinations, to.Endpoint), append(d.destinations, to)
+	}
+	return ""
+}
+
+func (d *draft) leaveOut(caseID, why string) {
+	const maxReasons = 20
+	i := slices.IndexFunc(d.leftOut, func(left lazaret.LeftOut) bool { return left.Why == why })
+	switch {
+	case i >= 0:
+		d.leftOut[i].Cases++
+	case len(d.leftOut) >= maxReasons && why != otherReasons:
+		d.leaveOut(caseID, otherReasons)
+	default:
+		d.leftOut = append(d.leftOut, lazaret.LeftOut{Why: why, Cases: 1, Example: caseID})
+	}
+}
+
+const otherReasons = "other reasons"
+
+// arrange puts the cases of each ordering key oldest first, and then one case of each group at the
+// front, so that the canary tries every cause.
+func arrange(members []store.Candidate) {
+	slots := map[string][]int{}
+	for i, c := range members {
+		if c.Place.Key != "" {
+			slots[c.Place.Key] = append(slots[c.Place.Key], i)
+		}
+	}
+	for _, places := range slots {
+		if len(places) > 1 {
+			sortInto(members, places)
+		}
+	}
+
+	var front []store.Candidate
+	tried, rest := map[string]bool{}, 0
+	for i, c := range members {
+		if !tried[c.Group] && (c.Place.Key == "" || slots[c.Place.Key][0] == i) {
+			tried[c.Group], front = true, append(front, c)
+		} else {
+			members[rest] = c
+			rest++
+		}
+	}
+	copy(members[len(front):], members[:rest])
+	copy(members, front)
+}
+
+// sortInto sorts the members at those places among themselves.
+func sortInto(members []store.Candidate, places []int) {
+	chain, compare := make([]store.Candidate, len(places)), store.Place.Compare
+	for i, place := range places {
+		if chain[i] = members[place]; chain[i].Place.Stream != chain[0].Place.Stream {
+			compare = store.Place.CompareByTime
+		}
+	}
+	slices.SortFunc(chain, func(a, b store.Candidate) int { return compare(a.Place, b.Place) })
+	for i, place := range places {
+		members[place] = chain[i]
+	}
+}

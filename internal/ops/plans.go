@@ -1,0 +1,80 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+)
+
+// Plans returns a page of plans, newest first: those in one state if it is given.
+func (s Session) Plans(ctx context.Context, state lazaret.PlanState, page lazaret.Page) (out lazaret.List[lazaret.Plan], _ error) {
+	if _, err := s.require(ctx, mayRead); err != nil {
+		return out, err
+	}
+	if state != "" && !slices.Contains(lazaret.PlanStates(), state) {
+		return out, invalid("the state %q is not one of %v", state, lazaret.PlanStates())
+	}
+	return paged(page, func(p lazaret.Plan) string { return p.ID }, func(limit int) ([]lazaret.Plan, error) {
+		return s.ops.Store.Plans(ctx, state, page.After, limit)
+	})
+}
+
+// Plan returns a plan, named by its id or by a case that it holds.
+func (s Session) Plan(ctx context.Context, name string) (lazaret.PlanDetail, error) {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
+		return lazaret.PlanDetail{}, err
+	}
+	plan, err := s.ops.findPlan(ctx, name)
+	if err != nil {
+		return lazaret.PlanDetail{}, err
+	}
+	return s.ops.detail(ctx, token, plan)
+}
+
+func (o *Ops) detail(ctx context.Context, token lazaret.Token, plan store.Plan) (lazaret.PlanDetail, error) {
+	detail := lazaret.PlanDetail{Plan: plan.Plan}
+	source, err := o.Sources.Get(plan.Source)
+	if err != nil {
+		return detail, nil //nolint:nilerr // A plan outlives its source's settings.
+	}
+	policy := source.Approval.For(plan.Route)
+	detail.ApproversNeeded, detail.Team = policy.Approvers, policy.Team
+	if plan.Rewrite != nil && plan.State == lazaret.PlanProposed && mayReadEvidence.check(token) == nil {
+		detail.Diff, err = o.planDiff(ctx, source, plan)
+	}
+	return detail, err
+}
+
+// PlanCases returns a page of a plan's cases: those with one outcome if it is given.
+func (s Session) PlanCases(ctx context.Context, name string, outcome lazaret.Outcome, page lazaret.Page) (out lazaret.List[lazaret.PlanCase], _ error) {
+	if _, err := s.require(ctx, mayRead); err != nil {
+		return out, err
+	}
+	if outcome != "" && !slices.Contains(lazaret.Outcomes(), outcome) {
+		return out, invalid("the outcome %q is not one of %v", outcome, lazaret.Outcomes())
+	}
+	plan, err := s.ops.findPlan(ctx, name)
+	if err != nil {
+		return out, err
+	}
+	return paged(page, func(c lazaret.PlanCase) string { return c.CaseID }, func(limit int) ([]lazaret.PlanCase, error) {
+		return s.ops.Store.PlanCases(ctx, plan.ID, outcome, page.After, limit)
+	})
+}
+
+func (o *Ops) findPlan(ctx context.Context, name string) (store.Plan, error) {
+	if lazaret.IsPlanID(name) {
+		return o.Store.Plan(ctx, lazaret.BareID(name))
+	}
+	c, err := o.findCase(ctx, name)
+	if err != nil {
+		return store.Plan{}, err
+	}
+	if c.Plan == "" {
+		return store.Plan{}, conflict("case %s is %s, and no live plan holds it; `lazaret recover` proposes one for an open case", c.ID, c.State)
+	}
+	return o.Store.Plan(ctx, c.Plan)
+}

@@ -1,0 +1,68 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/sources"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+)
+
+// RunStandingPlan proposes and approves plans for the cases that a rule matches, until ctx ends.
+// A rule has one live plan at a time, and each is an ordinary one, with a canary.
+func (o *Ops) RunStandingPlan(ctx context.Context, source *sources.Source, rule config.StandingPlan) {
+	interval := min(max(rule.Delay()/4, 200*time.Millisecond), 15*time.Second)
+	for store.Sleep(ctx, interval) == nil {
+		if err := o.applyRule(ctx, source, rule); err != nil && !errors.Is(err, errNoMatch) && ctx.Err() == nil {
+			o.Log.Warn("a standing plan could not run", "source", source.Name, "rule", rule.Name, "cause", err)
+			_ = store.Sleep(ctx, time.Minute)
+		}
+	}
+}
+
+func (o *Ops) applyRule(ctx context.Context, source *sources.Source, rule config.StandingPlan) error {
+	plan, err := o.Store.LatestPlanOfRule(ctx, source.Name, rule.Name)
+	switch {
+	case err != nil:
+		return err
+	case plan.State == lazaret.PlanProposed:
+		// The process stopped between the proposal and the approval, and the rule may have changed since.
+		return o.Store.EndPlan(ctx, plan.ID, lazaret.PlanStopped, "Lazaret stopped before its rule approved it")
+	case plan.State.Live(), plan.State == lazaret.PlanStopped && time.Since(plan.EndedAt) < rule.Delay():
+		return nil
+	}
+	proposal := lazaret.Proposal{
+		Select: lazaret.Filter{
+			Source: source.Name, State: lazaret.Investigating,
+			Class: rule.When.Class, Reason: rule.When.Reason, Type: rule.When.Type, Group: rule.When.Group,
+		},
+		Route: rule.Route, Sentence: lazaret.Sentence{Because: rule.Because, Changed: rule.Changed, Expect: rule.Expect},
+	}
+	if rule.Rate > 0 {
+		proposal.Rate = &rule.Rate
+	}
+	d, err := o.draft(ctx, lazaret.Token{}, proposal, &store.StandingLimits{MaxRuns: rule.Limit(), QuietSince: time.Now().Add(-rule.Delay())})
+	if err != nil || len(d.members) == 0 {
+		return err
+	}
+	// No person's name has a colon, so nobody can pass for a rule.
+	name := "rule:" + rule.Name
+	if plan, err = o.freeze(ctx, d, name, rule.Name); err != nil {
+		return err
+	}
+	_, err = o.Store.DecideOnPlan(ctx, plan.ID, store.Decider{Kind: lazaret.Approve, Person: name},
+		func(plan *lazaret.Plan, _ []store.Decision, now time.Time) (string, error) {
+			if plan.State != lazaret.PlanProposed {
+				return "", conflict("plan %s is already %s", plan.ID, plan.State)
+			}
+			approver := fmt.Sprintf("%s (owner %s)", name, rule.Owner)
+			plan.State, plan.StartedAt, plan.Approvers = lazaret.PlanRunning, now, []string{approver}
+			plan.ApprovalExpires = now.Add(source.Approval.For(rule.Route).ExpiresAfter.Std())
+			return fmt.Sprintf("the standing plan %s, owned by %s, approved plan %s, digest %.12s", rule.Name, rule.Owner, plan.ID, plan.Digest), nil
+		})
+	return err
+}

@@ -1,0 +1,147 @@
+package present
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/words"
+)
+
+// Cases writes a table of cases.
+func Cases(to io.Writer, cases []lazaret.Case) {
+	t := NewTable(to, "CASE", "STATE", "SOURCE", "MESSAGE", "TYPE", "CLASS", "AGE", "REASON")
+	for _, c := range cases {
+		state := string(c.State) + only(c.Alert != "", " (alert)")
+		t.Row(c.ID, state, c.Source, clip(c.MessageID, 36), clip(c.Type, 28), string(c.Class), age(c.FirstSeen), clip(c.Reason, 48))
+	}
+	t.End()
+}
+
+// Groups writes a table of groups.
+func Groups(to io.Writer, groups []lazaret.Group) {
+	t := NewTable(to, "GROUP", "OPEN", "CASES", "SOURCE", "TYPE", "CLASS", "FIRST", "LAST", "CAUSE")
+	for _, g := range groups {
+		t.Row(g.ID, strconv.Itoa(g.Open), strconv.Itoa(g.Cases), g.Source, clip(g.Type, 28), string(g.Class),
+			age(g.FirstSeen), age(g.LastSeen), clip(joined(": ", g.Reason, g.Error), 80))
+	}
+	t.End()
+}
+
+// Sources writes a table of the sources' health.
+func Sources(to io.Writer, sources []lazaret.SourceStatus) {
+	t := NewTable(to, "SOURCE", "BROKER", "OWNER", "LAST CONTACT", "HEALTH")
+	for _, s := range sources {
+		health := s.Problem
+		switch {
+		case health != "":
+		case s.Broker == "":
+			health = "takes what services push"
+		case s.LastContact.IsZero():
+			health = "connecting"
+		case s.Pattern:
+			health = "a pattern; each entity that it matches is a source"
+		case s.Waiting != nil:
+			health = fmt.Sprintf("only watched, with %d on the broker; set drain: true to take them", *s.Waiting)
+		default:
+			health = "draining"
+		}
+		t.Row(s.Name, s.Broker, s.Owner, age(s.LastContact), health)
+	}
+	t.End()
+}
+
+// Case writes all that is known of a case, but its body.
+func Case(to io.Writer, c lazaret.CaseDetail) {
+	fmt.Fprintf(to, "Case %s is %s%s\n", c.ID, c.State, only(c.ClosedBy != "", ", closed by "+strings.ReplaceAll(string(c.ClosedBy), "_", " ")))
+	t := NewTable(to)
+	t.field("ALERT", c.Alert)
+	t.field("source", joined(", ", c.Source, only(c.Owner != "", "owned by "+c.Owner), c.Capability))
+	t.field("message", joined(", ", c.MessageID, c.Type, words.Count(c.BodySize, "byte")))
+	t.field("business key", c.BusinessKey)
+	t.field("failed in", joined(", ", c.Origin, joined(" ", c.Consumer, c.ConsumerVersion)))
+	t.field("class", joined(": ", string(c.Class), c.ClassWhy))
+	t.field("suggested route", string(c.SuggestedRoute))
+	t.field("group", c.Group)
+	t.field("opened", when(c.FirstSeen)+only(!c.RespondBy.IsZero() && !c.State.Closed(), "; respond by "+when(c.RespondBy)))
+	t.field("closed", when(c.ClosedAt))
+	t.field("live plan", c.Plan)
+	t.field("attempts", only(c.Attempts > 0, fmt.Sprintf("%d, with %s", c.Attempts, words.Count(c.Replays, "replay"))))
+	t.field("last outcome", c.Outcome.Words())
+	t.field("last verdict", string(c.Verdict))
+	t.field("assignee", c.Assignee)
+	t.field("same id as", c.LinkedTo)
+	t.field("may duplicate", c.PossibleDuplicateOf)
+	t.field("legal hold", only(c.LegalHold, "yes"))
+	t.field("workflow", c.WorkflowID)
+	if c.Evidence != nil {
+		evidenceFields(t, *c.Evidence)
+	}
+	t.End()
+
+	if c.Evidence != nil && len(c.Evidence.Message.Headers) > 0 {
+		fmt.Fprintln(to, "\nHeaders")
+		t = NewTable(to)
+		headerFields(t, "", c.Evidence.Message.Headers)
+		t.End()
+	}
+	for _, arrival := range c.Arrivals {
+		writeArrival(to, arrival)
+	}
+	if hidden := c.Occurrences - len(c.Arrivals); hidden > 0 {
+		fmt.Fprintf(to, "\n%s not shown\n", words.Count(hidden, "other arrival"))
+	}
+	for _, note := range c.Notes {
+		fmt.Fprintf(to, "\nNote by %s, %s\n%s\n", note.Person, when(note.At), indent(note.Text, "  "))
+	}
+}
+
+func evidenceFields(t Table, letter lazaret.DeadLetter) {
+	message, origin := letter.Message, letter.Origin
+	t.field("contract", message.Contract)
+	t.field("content type", message.ContentType)
+	t.field("correlation id", message.CorrelationID)
+	t.field("causation id", message.CausationID)
+	t.field("ordering key", message.OrderingKey)
+	if origin.Partition != nil {
+		t.field("partition", strconv.Itoa(int(*origin.Partition)))
+	}
+	if origin.Sequence != nil {
+		t.field("position", strconv.FormatInt(*origin.Sequence, 10))
+	}
+	for _, loss := range letter.Losses {
+		t.field("a replay differs", loss)
+	}
+}
+
+func headerFields(t Table, prefix string, headers []lazaret.Header) {
+	for i, header := range headers {
+		name := joined(".", prefix, clip(Line(header.Name), 60))
+		if header.Name == "" {
+			name = fmt.Sprintf("%s[%d]", prefix, i)
+		}
+		if len(header.Items) > 0 {
+			headerFields(t, name, header.Items)
+		} else {
+			t.field(name, joined(" ", clip(header.Value, 100), "("+string(header.Type)+")"))
+		}
+	}
+}
+
+func writeArrival(to io.Writer, arrival lazaret.Arrival) {
+	f := arrival.Failure
+	title := map[lazaret.ArrivalKind]string{lazaret.Opened: "Dead-lettered", lazaret.Occurrence: "Occurred again"}[arrival.Kind]
+	fmt.Fprintf(to, "\n%s, %s\n", title+only(title == "", "The replay failed again"), when(arrival.At))
+	t := NewTable(to)
+	t.field("reason", f.Reason)
+	t.field("error", joined(": ", f.ExceptionType, f.Description))
+	t.field("broker's reason", joined(": ", f.BrokerReason, f.BrokerDescription))
+	t.field("consumer", joined(" ", f.Consumer, f.ConsumerVersion))
+	t.field("tried", joined(", ", only(f.Attempts > 0, words.Count(f.Attempts, "time")), joined(" to ", when(f.FirstFailedAt), when(f.LastFailedAt))))
+	t.End()
+	if f.StackTrace != "" {
+		fmt.Fprintln(to, indent(f.StackTrace, "    "))
+	}
+}

@@ -1,0 +1,112 @@
+package sources
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/broker"
+	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/hooks"
+	"github.com/lazaret-dlq/lazaret/internal/jq"
+	"github.com/lazaret-dlq/lazaret/internal/mask"
+)
+
+// Source is a configured source, ready for use.
+type Source struct {
+	config.Source
+	// Broker is nil where services push.
+	Broker broker.Broker
+
+	caller                   *hooks.Caller
+	businessKey, orderingKey *jq.Program
+
+	mu          sync.Mutex
+	lastContact time.Time
+	problem     string
+	traits      map[string]inspection
+}
+
+func open(settings config.Source, adapters []broker.Adapter, caller *hooks.Caller) (s *Source, err error) {
+	s = &Source{Source: settings, caller: caller, traits: map[string]inspection{}}
+	if s.businessKey, err = jq.Compile(settings.BusinessKey); err != nil {
+		return nil, fmt.Errorf("business_key: %w", err)
+	}
+	if s.orderingKey, err = jq.Compile(settings.OrderingKey); err != nil {
+		return nil, fmt.Errorf("ordering_key: %w", err)
+	}
+	for _, route := range lazaret.Routes() {
+		if err := caller.Prepare(settings.VerifierFor(route)); err != nil {
+			return nil, fmt.Errorf("verify: %w", err)
+		}
+	}
+	kind := settings.BrokerKind()
+	if kind == "" {
+		return s, nil
+	}
+	i := slices.IndexFunc(adapters, func(a broker.Adapter) bool { return a.Kind == kind })
+	if i < 0 {
+		return nil, fmt.Errorf("this program has no %[1]s adapter; add %[1]s.Adapter() to its Adapters", kind)
+	}
+	if s.Broker, err = adapters[i].Open(settings); err != nil {
+		return nil, fmt.Errorf("%s: %w", kind, err)
+	}
+	return s, nil
+}
+
+// Keys returns a message's business key and ordering key. A body that is not JSON has neither,
+// beyond the ordering key that its broker gave it.
+func (s *Source) Keys(ctx context.Context, message lazaret.Message) (business, ordering string) {
+	if s.businessKey == nil && s.orderingKey == nil {
+		return "", message.OrderingKey
+	}
+	body, err := jq.Parse(message.Body)
+	if err != nil {
+		return "", message.OrderingKey
+	}
+	return s.businessKey.First(ctx, body).Text(), cmp.Or(s.orderingKey.First(ctx, body).Text(), message.OrderingKey)
+}
+
+// Ask asks the verifier that answers for the call's route.
+func (s *Source) Ask(ctx context.Context, call lazaret.Call) lazaret.Answer {
+	return s.caller.Ask(ctx, s.VerifierFor(call.Route), call)
+}
+
+// Rehearses reports whether the route's messages must pass a rehearsal.
+func (s *Source) Rehearses(route lazaret.Route) bool {
+	return s.Hooks.Rehearse != nil && route.Publishes()
+}
+
+// Rehearse tries the message that would be published against the consumer, without effects.
+func (s *Source) Rehearse(ctx context.Context, call lazaret.Call) (passed bool, answer string) {
+	call.Message, call.IdempotencyKey = outgoing(call), call.IdempotencyKey+".rehearsal."+call.PlanID
+	answer, err := s.caller.Run(ctx, s.Hooks.Rehearse, call)
+	if err != nil {
+		return false, err.Error()
+	}
+	return true, answer
+}
+
+// Report records a contact with the broker, or a problem. It reports whether the health has changed.
+func (s *Source) Report(problem error) (changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.problem
+	if problem == nil {
+		s.lastContact, s.problem = time.Now().UTC(), ""
+	} else {
+		s.problem = mask.Text(problem.Error())
+	}
+	return s.problem != before
+}
+
+// Status returns the source's health.
+func (s *Source) Status() lazaret.SourceStatus {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return lazaret.SourceStatus{Name: s.Name, Broker: s.BrokerKind(), Owner: s.Owner, LastContact: s.lastContact, Problem: s.problem}
+}

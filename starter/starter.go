@@ -1,0 +1,83 @@
+// Package starter is the one way in: it keeps a dead letter's evidence, and then starts the case's
+// workflow. Brokers, the HTTP API, imports and Go programs all come through [Starter.Report].
+package starter
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/frameworks"
+	"github.com/lazaret-dlq/lazaret/internal/mask"
+	"github.com/lazaret-dlq/lazaret/internal/record"
+	"github.com/lazaret-dlq/lazaret/internal/sources"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+	"github.com/lazaret-dlq/lazaret/internal/triage"
+)
+
+// Starter takes dead letters in. A program gets one from worker.Engine.Starter.
+type Starter struct {
+	store   *store.Store
+	sources *sources.Registry
+}
+
+// New returns a starter.
+func New(store *store.Store, sources *sources.Registry) *Starter { return &Starter{store, sources} }
+
+// Report keeps the dead letters, all or none, and returns a receipt for each once they are on
+// disk. Their cases are visible at once, and their workflows follow.
+func (s *Starter) Report(ctx context.Context, sourceName string, letters ...lazaret.DeadLetter) ([]lazaret.Receipt, error) {
+	source, err := s.sources.Get(sourceName)
+	if err != nil {
+		return nil, err
+	}
+	incoming := make([]store.Incoming, len(letters))
+	for i, letter := range letters {
+		letter = Understand(letter)
+		in := store.Incoming{Source: source.Name, Letter: letter, Group: triage.Group(source.Name, letter)}
+		in.Reason, in.Error = Describe(letter.Failure)
+		in.Class, in.ClassWhy = triage.Classify(letter.Failure)
+		in.BusinessKey, in.OrderingKey = source.Keys(ctx, letter.Message)
+		incoming[i] = in
+	}
+	return s.store.Admit(ctx, incoming)
+}
+
+// Understand returns the dead letter with what its body and headers say of the failure filled in.
+func Understand(letter lazaret.DeadLetter) lazaret.DeadLetter {
+	letter = unwrap(letter)
+	frameworks.Read(&letter)
+	for _, at := range []*time.Time{&letter.Failure.FirstFailedAt, &letter.Failure.LastFailedAt, &letter.Origin.EnqueuedAt} {
+		// JSON cannot hold such a year, and the message's own headers still have it.
+		if *at = at.UTC(); at.Year() < 1 || at.Year() > 9999 {
+			*at = time.Time{}
+		}
+	}
+	return letter
+}
+
+// Describe returns a failure's reason and error as the index has them: short and masked.
+func Describe(f lazaret.Failure) (reason, text string) {
+	// Masking sees more than is kept, so that it knows a secret that the cut would split.
+	short := func(text string) string { return mask.Text(text[:min(len(text), 2*store.MaxIndexed)]) }
+	return short(cmp.Or(f.Reason, f.ExceptionType, f.BrokerReason, "no reason")), short(cmp.Or(f.Description, f.BrokerDescription))
+}
+
+// unwrap opens a failure record that a consumer published to a dead-letter queue itself. Where
+// the broker knows which queue the message died in, a record is just that consumer's message.
+func unwrap(outer lazaret.DeadLetter) lazaret.DeadLetter {
+	if outer.Origin.Broker == "" || outer.Origin.Address != "" || outer.Envelope != nil ||
+		!bytes.Contains(outer.Message.Body, []byte(`"failed_message"`)) {
+		return outer
+	}
+	inner, err := record.Parse(outer.Message.Body)
+	if err != nil {
+		return outer
+	}
+	envelope, origin := outer.Message, outer.Origin
+	origin.Address, origin.Partition, origin.Sequence = inner.Origin.Address, inner.Origin.Partition, cmp.Or(inner.Origin.Sequence, origin.Sequence)
+	inner.Message.Native, inner.Message.OrderingKey = nil, cmp.Or(inner.Message.OrderingKey, envelope.OrderingKey)
+	return lazaret.DeadLetter{Message: inner.Message, Failure: inner.Failure, Origin: origin, Envelope: &envelope}
+}

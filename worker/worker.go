@@ -1,0 +1,175 @@
+// Package worker assembles Lazaret's engine and runs it in any Go program, on any Temporal server.
+// It does not link the Temporal server; package embedded adds that.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	temporalworker "go.temporal.io/sdk/worker"
+
+	"github.com/lazaret-dlq/lazaret/activities"
+	"github.com/lazaret-dlq/lazaret/broker"
+	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/api"
+	"github.com/lazaret-dlq/lazaret/internal/datadir"
+	"github.com/lazaret-dlq/lazaret/internal/ops"
+	"github.com/lazaret-dlq/lazaret/internal/sources"
+	"github.com/lazaret-dlq/lazaret/starter"
+	"github.com/lazaret-dlq/lazaret/workflows"
+)
+
+// Options configure an engine.
+type Options struct {
+	// Config holds the sources, with any Go verifiers and hooks. With none, there is one push
+	// source, "default".
+	Config config.Config
+	// Adapters are the kinds of broker that the sources use.
+	Adapters []broker.Adapter
+	// DataDir holds the store. The default is "lazaret-data". One process can open it at a time.
+	DataDir string
+	// MasterKey is 32 bytes in base64. The default is LAZARET_MASTER_KEY, and failing that a key
+	// that is generated into the data folder on first start.
+	MasterKey string
+	// NewAdminToken writes a fresh admin token to the data folder, for when the last has been lost.
+	NewAdminToken bool
+	// Logger defaults to slog.Default. No body, header or hook answer is logged.
+	Logger *slog.Logger
+}
+
+// Session runs every operation, in process, as the holder of one token. It has the methods of
+// client.Client, and can be given to signals.NewSender.
+type Session = ops.Session
+
+// Engine is the store, the sources, and the workflows that join them.
+type Engine struct {
+	ops  *ops.Ops
+	dir  datadir.Dir
+	stop func()
+	// closers run in reverse.
+	closers []func() error
+}
+
+// Open locks the data folder, opens the store and checks the settings. Nothing runs until Start.
+func Open(ctx context.Context, options Options) (_ *Engine, err error) {
+	settings, err := options.Config.Complete()
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{dir: datadir.Dir(cmp.Or(options.DataDir, datadir.Default))}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, e.Close())
+		}
+	}()
+	cases, err := e.openStore(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	hookSecret := cmp.Or(settings.HookSecret, "whsec_"+base64.StdEncoding.EncodeToString(cases.HookSecret()))
+	registry, err := sources.Open(settings, options.Adapters, hookSecret)
+	if err != nil {
+		return nil, err
+	}
+	e.closers = append(e.closers, registry.Close)
+	e.ops = &ops.Ops{
+		Activities: &activities.Activities{Store: cases, Sources: registry, Log: cmp.Or(options.Logger, slog.Default())},
+		Starter:    starter.New(cases, registry), HookSecret: hookSecret,
+	}
+	return e, nil
+}
+
+// Start runs the workflows on that Temporal, and drains the brokers, until Close. The namespace
+// must be one that Prepare has set up. The client stays the caller's to close, after the engine.
+func (e *Engine) Start(temporal client.Client) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	const pollers = 8
+	worker := temporalworker.New(temporal, starter.TaskQueue, temporalworker.Options{
+		BackgroundActivityContext:        ctx,
+		MaxConcurrentWorkflowTaskPollers: pollers,
+		// A busy machine is no deadlock.
+		DeadlockDetectionTimeout: 30 * time.Second,
+		// An effect that was claimed gets time to record its result.
+		WorkerStopTimeout: 10 * time.Second,
+	})
+	workflows.Register(worker)
+	e.ops.Register(worker)
+	if err := worker.Start(); err != nil {
+		cancel()
+		return fmt.Errorf("start the Temporal worker: %w", err)
+	}
+	e.ops.Temporal, e.ops.Relay = temporal, e.ops.Starter.Relay(temporal, e.ops.Log)
+
+	var background sync.WaitGroup
+	background.Go(func() { e.ops.Relay.Run(ctx) })
+	for _, source := range e.ops.Sources.All() {
+		background.Go(func() { e.runSource(ctx, source) })
+	}
+	e.stop = sync.OnceFunc(func() {
+		cancel()
+		background.Wait()
+		worker.Stop()
+	})
+	return nil
+}
+
+func (e *Engine) runSource(ctx context.Context, source *sources.Source) {
+	var rules sync.WaitGroup
+	defer rules.Wait()
+	for _, rule := range source.StandingPlans {
+		rules.Go(func() { e.ops.RunStandingPlan(ctx, source, rule) })
+	}
+	if source.Broker != nil {
+		e.ops.Starter.Drain(ctx, source, e.ops.Log)
+	}
+}
+
+// Stop ends the work that Start began, and keeps the data folder. Open cases go on at the next start.
+func (e *Engine) Stop() {
+	if e.stop != nil {
+		e.stop()
+	}
+}
+
+// Close stops the engine and frees the data folder.
+func (e *Engine) Close() (err error) {
+	e.Stop()
+	for _, closer := range slices.Backward(e.closers) {
+		err = errors.Join(err, closer())
+	}
+	e.closers = nil
+	return err
+}
+
+// Starter returns the intake path, for dead letters that this program reports itself.
+func (e *Engine) Starter() *starter.Starter { return e.ops.Starter }
+
+// As returns the session of a token. Call it after Start.
+func (e *Engine) As(token string) Session { return e.ops.As(token) }
+
+// AdminToken reads the first admin token from the data folder.
+func (e *Engine) AdminToken() (string, error) { return e.dir.ReadLine(datadir.AdminToken) }
+
+// Handler returns the HTTP API, which the lazaret command and package client talk to. Call it after Start.
+func (e *Engine) Handler() http.Handler {
+	return api.New(e.ops, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		if _, err := e.ops.Store.Unstarted(ctx, 1); err != nil {
+			return errors.New("the store cannot be read")
+		}
+		if _, err := e.ops.Temporal.CheckHealth(ctx, nil); err != nil {
+			return errors.New("no answer from Temporal")
+		}
+		return nil
+	})
+}
