@@ -28,7 +28,8 @@ func serverOptions(a addresses, files files, gate *gate, logger log.Logger) []te
 		hosts[name] = static.SingleLocalHost(address.String())
 		names = append(names, string(name))
 	}
-	hosts[primitives.WorkerService] = static.Hosts{}
+	// The server insists on an address for the service that is left out, and never dials it.
+	hosts[primitives.WorkerService] = hosts[primitives.MatchingService]
 	return []temporal.ServerOption{
 		temporal.WithConfig(&config.Config{
 			Services:     services,
