@@ -1,0 +1,113 @@
+package servicebus
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azservicebus"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// The bounds on how often locks are renewed. They also cover for a clock that differs from the broker's.
+const (
+	minRenewalInterval = 250 * time.Millisecond
+	maxRenewalInterval = 20 * time.Second
+)
+
+// batch is the messages that arrived together.
+type batch struct {
+	*drain
+
+	messages []*azservicebus.ReceivedMessage
+	// turn is closed when the batch before this one is on disk, and kept when this one is.
+	turn, kept chan struct{}
+}
+
+// process keeps the batch and then completes it. A completion that is lost only means that the
+// same delivery is kept again.
+func (b *batch) process(ctx context.Context) {
+	if err := b.keep(ctx); err != nil {
+		b.fail(err)
+		return
+	}
+	close(b.kept)
+	// What is on disk is worth completing even as the drain ends.
+	completing, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(closeTimeout, cancel) })()
+	err := b.each(func(message *azservicebus.ReceivedMessage) error {
+		return b.link.CompleteMessage(completing, message, nil)
+	})
+	if err != nil {
+		err = fmt.Errorf("dead letters are kept, but some could not be completed and will be delivered again: %w", err)
+	}
+	if ctx.Err() == nil {
+		b.sink.Report(err)
+	}
+}
+
+func (b *batch) keep(ctx context.Context) error {
+	letters := make([]lazaret.DeadLetter, len(b.messages))
+	var lockedUntil time.Time
+	for i, message := range b.messages {
+		encoded, err := unseal(message)
+		if err != nil {
+			return err
+		}
+		letters[i], lockedUntil = b.bus.capture(encoded)
+	}
+	renewing, stopRenewing := context.WithCancel(ctx)
+	var renewer sync.WaitGroup
+	defer renewer.Wait()
+	defer stopRenewing()
+	renewer.Go(func() {
+		b.renewLocks(renewing, min(max(time.Until(lockedUntil)/3, minRenewalInterval), maxRenewalInterval))
+	})
+	select {
+	case <-b.turn:
+		return b.sink.Keep(ctx, letters)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// renewLocks holds the messages for as long as the store takes.
+func (b *batch) renewLocks(ctx context.Context, interval time.Duration) {
+	for sleep(ctx, interval) {
+		err := b.each(func(message *azservicebus.ReceivedMessage) error {
+			ctx, cancel := context.WithTimeout(ctx, callTimeout)
+			defer cancel()
+			return b.link.RenewMessageLock(ctx, message, nil)
+		})
+		if err != nil && ctx.Err() == nil {
+			b.sink.Report(fmt.Errorf("a lock could not be renewed while waiting for the store: %w", err))
+			interval = min(2*interval, maxRenewalInterval)
+		}
+	}
+}
+
+// each calls the broker for every message, many at a time, and returns the first failure.
+func (b *batch) each(call func(*azservicebus.ReceivedMessage) error) error {
+	var (
+		calls sync.WaitGroup
+		first atomic.Pointer[error]
+	)
+	for _, message := range b.messages {
+		b.calls <- struct{}{}
+		calls.Go(func() {
+			defer func() { <-b.calls }()
+			if err := call(message); err != nil {
+				first.CompareAndSwap(nil, &err)
+			}
+		})
+	}
+	calls.Wait()
+	if err := first.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
