@@ -76,6 +76,13 @@ func explain(err error, found bool) error {
 	}
 }
 
+// survive turns into an error the SDK's panic on a description that lacks an element.
+func survive(err *error) {
+	if recover() != nil {
+		*err = errors.New("the management API's answer could not be read")
+	}
+}
+
 // entitySettings is what matters here of a queue, a topic or a subscription.
 type entitySettings struct {
 	duplicateWindow      time.Duration
@@ -83,7 +90,8 @@ type entitySettings struct {
 	status               admin.EntityStatus
 }
 
-func (m *management) settings(ctx context.Context, e entity) (entitySettings, error) {
+func (m *management) settings(ctx context.Context, e entity) (_ entitySettings, err error) {
+	defer survive(&err)
 	switch {
 	case e.subscription != "":
 		found, err := m.client.GetSubscription(ctx, e.topic, e.subscription, nil)
@@ -146,7 +154,8 @@ func (c messageCounts) of(settings config.ServiceBus) int64 {
 	}
 }
 
-func (m *management) counts(ctx context.Context, e entity) (messageCounts, error) {
+func (m *management) counts(ctx context.Context, e entity) (_ messageCounts, err error) {
+	defer survive(&err)
 	if e.subscription != "" {
 		found, err := m.client.GetSubscriptionRuntimeProperties(ctx, e.topic, e.subscription, nil)
 		if err := explain(err, found != nil); err != nil {
@@ -181,8 +190,8 @@ func (m *management) rules(ctx context.Context, topic, subscription string) ([]a
 		func(page admin.ListRulesResponse) []admin.RuleProperties { return page.Rules })
 }
 
-func collect[Page, Item any](ctx context.Context, pager *runtime.Pager[Page], items func(Page) []Item) ([]Item, error) {
-	var all []Item
+func collect[Page, Item any](ctx context.Context, pager *runtime.Pager[Page], items func(Page) []Item) (all []Item, err error) {
+	defer survive(&err)
 	for pager.More() {
 		page, err := pager.NextPage(ctx)
 		if err != nil {

@@ -105,8 +105,12 @@ func (l *link) answerAttach(request wire.List, refused *refusal) {
 		source, target = nil, nil
 	case l.queue != nil && l.queue.hasSessions():
 		_, fields := source.Composite()
-		filters := wire.Map{{Key: wire.Symbol(sessionFilter), Value: wire.String(l.sessionID)}}
-		source = wire.Composite(codeSource, fields.With(sourceFilters, filters.Encode())...)
+		filters, _ := fields.At(sourceFilters).Map()
+		granted := wire.String(l.sessionID)
+		if descriptor, _ := filters.Get(sessionFilter).Described(); descriptor != nil {
+			granted = wire.Described(descriptor, granted) // each client expects the form that it used
+		}
+		source = wire.Composite(codeSource, fields.With(sourceFilters, filters.With(wire.Symbol(sessionFilter), granted).Encode())...)
 		ticks := unixEpochTicks + server.now().Add(l.queue.entity.options.LockDuration).UnixNano()/100
 		properties = wire.Map{{Key: wire.Symbol("com.microsoft:locked-until-utc"), Value: wire.Int64(ticks)}}.Encode()
 	}

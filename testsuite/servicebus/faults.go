@@ -58,6 +58,16 @@ func (s *Server) Fail(operation Operation, faults ...Fault) {
 	s.faults[operation] = append(s.faults[operation], faults...)
 }
 
+// PendingFaults returns how many of the faults given to Fail have yet to happen.
+func (s *Server) PendingFaults() (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, due := range s.faults {
+		count += len(due)
+	}
+	return count
+}
+
 // perform applies an operation and answers it, unless a fault is due.
 func (l *link) perform(operation Operation, apply func() *refusal, answer func(*refusal)) {
 	connection := l.session.connection

@@ -42,16 +42,16 @@ type description struct {
 	ForwardDeadLetteredMessagesTo       string        `xml:",omitempty"`
 	CreatedAt, UpdatedAt, AccessedAt    time.Time     `xml:",omitempty"`
 	CountDetails                        *countDetails `xml:",omitempty"`
-	Filter                              *sqlFilter    `xml:",omitempty"`
+	Filter, Action                      *rulePart     `xml:",omitempty"`
 }
 
 type countDetails struct {
 	ActiveMessageCount, DeadLetterMessageCount, TransferDeadLetterMessageCount int
 }
 
-type sqlFilter struct {
+type rulePart struct {
 	Type       string `xml:"http://www.w3.org/2001/XMLSchema-instance type,attr"`
-	Expression string `xml:"SqlExpression"`
+	Expression string `xml:"SqlExpression,omitempty"`
 }
 
 type managementError struct {
@@ -104,7 +104,11 @@ func (s *Server) describe(request *http.Request) (status int, document any) {
 
 func (s *Server) list(path string) (entries []atomEntry, found bool) {
 	if subscription := s.entity(strings.TrimSuffix(path, "/rules")); subscription != nil {
-		rule := description{XMLName: xml.Name{Local: "RuleDescription"}, Filter: &sqlFilter{Type: "SqlFilter", Expression: subscription.filter()}}
+		rule := description{
+			XMLName: xml.Name{Local: "RuleDescription"},
+			Filter:  &rulePart{Type: "SqlFilter", Expression: subscription.filter()},
+			Action:  &rulePart{Type: "EmptyRuleAction"},
+		}
 		return []atomEntry{{Title: "$Default", Description: rule}}, true
 	}
 	if topic := s.entity(strings.TrimSuffix(path, "/subscriptions")); topic != nil {

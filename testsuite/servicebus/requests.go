@@ -116,6 +116,7 @@ func (q *queue) renew(tokens []lockToken) (wire.Map, *refusal) {
 			return nil, errLockLost
 		}
 		held.until = q.entity.server.now().Add(q.entity.options.LockDuration)
+		q.entity.server.renewals++
 		expirations = append(expirations, wire.Timestamp(held.until))
 	}
 	if expirations == nil {

@@ -43,6 +43,7 @@ type Server struct {
 	clockOffset time.Duration
 	denied      Rights
 	faults      map[Operation][]Fault
+	renewals    int
 }
 
 // sweepInterval is how late a lock may expire.
@@ -98,6 +99,13 @@ func (s *Server) Advance(by time.Duration) {
 	defer s.mu.Unlock()
 	s.clockOffset += by
 	s.expireLocks()
+}
+
+// Renewals returns how many message locks have been renewed.
+func (s *Server) Renewals() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.renewals
 }
 
 func (s *Server) now() time.Time { return time.Now().Add(s.clockOffset) }
