@@ -1,6 +1,7 @@
 package servicebus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azservicebus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lazaret-dlq/lazaret"
 )
@@ -90,24 +92,22 @@ func (b *batch) renewLocks(ctx context.Context, interval time.Duration) {
 	}
 }
 
-// each calls the broker for every message, many at a time, and returns the first failure.
+// each calls the broker for every message, many at a time, and returns the first failure. A
+// worker serves several messages, since growing a new goroutine's stack costs more than a call.
 func (b *batch) each(call func(*azservicebus.ReceivedMessage) error) error {
 	var (
-		calls sync.WaitGroup
-		first atomic.Pointer[error]
+		workers errgroup.Group
+		taken   atomic.Int64
 	)
-	for _, message := range b.messages {
-		b.calls <- struct{}{}
-		calls.Go(func() {
-			defer func() { <-b.calls }()
-			if err := call(message); err != nil {
-				first.CompareAndSwap(nil, &err)
+	for range min(len(b.messages), maxConcurrentCalls/2) {
+		workers.Go(func() (first error) {
+			for i := taken.Add(1); i <= int64(len(b.messages)); i = taken.Add(1) {
+				b.calls <- struct{}{}
+				first = cmp.Or(first, call(b.messages[i-1]))
+				<-b.calls
 			}
+			return first
 		})
 	}
-	calls.Wait()
-	if err := first.Load(); err != nil {
-		return *err
-	}
-	return nil
+	return workers.Wait()
 }

@@ -242,3 +242,13 @@ func TestNothingCanBeSentToASubscriptionOrADeadLetterQueue(t *testing.T) {
 		require.ErrorContains(t, err, "only to one queue or one topic")
 	}
 }
+
+func BenchmarkPublish(b *testing.B) {
+	source := startRig(b, double.Options{}, double.QueueOptions{}).openOrders()
+	to, message := resolve(b, source, pushed.Origin), outgoing(pushed, "replay-1")
+	message.Message.Body = make([]byte, 1024)
+	require.NoError(b, source.Publish(b.Context(), to, message))
+	for b.Loop() {
+		require.NoError(b, source.Publish(b.Context(), to, message))
+	}
+}

@@ -18,8 +18,7 @@ type sealingConn struct {
 	source   *bufio.Reader
 	attaches *atomic.Int64
 	links    map[linkID]*incomingLink
-	buffer   []byte
-	unread   []byte
+	unread   net.Buffers
 }
 
 type linkID struct {
@@ -44,15 +43,15 @@ func (c *sealingConn) Read(into []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		c.buffer = c.rewrite(frame).Append(c.buffer[:0])
-		c.unread = c.buffer
+		payload := c.payload(frame)
+		c.unread = append(net.Buffers{frame.AppendHead(nil, sizeOf(payload))}, payload...)
 	}
-	n := copy(into, c.unread)
-	c.unread = c.unread[n:]
+	n, _ := c.unread.Read(into) // its only error is the end of this frame
 	return n, nil
 }
 
-func (c *sealingConn) rewrite(frame wire.Frame) wire.Frame {
+// payload returns, in pieces, the payload that the SDK is to find in a frame.
+func (c *sealingConn) payload(frame wire.Frame) [][]byte {
 	const settleSecond = 1
 	switch code, fields := frame.Performative.Composite(); code {
 	case wire.Attach:
@@ -62,36 +61,41 @@ func (c *sealingConn) rewrite(frame wire.Frame) wire.Frame {
 		}
 	case wire.Transfer:
 		if link := c.links[linkID{frame.Channel, fields.At(wire.TransferHandle).Uint()}]; link != nil {
-			frame.Payload = link.payload(fields, frame.Payload)
+			return link.gather(fields, frame.Payload)
 		}
 	}
-	return frame
+	return [][]byte{frame.Payload}
 }
 
-// payload moves a whole transfer into its last frame. The others go on empty, since flow control
+// gather moves a whole transfer into its last frame. The others go on empty, since flow control
 // counts frames.
-func (l *incomingLink) payload(transfer wire.List, part []byte) []byte {
-	parts := append(l.parts, part)
+func (l *incomingLink) gather(transfer wire.List, part []byte) [][]byte {
+	l.parts = append(l.parts, part)
+	aborted := transfer.At(wire.TransferAborted).Bool()
+	if transfer.At(wire.TransferMore).Bool() && !aborted {
+		return nil
+	}
+	parts := l.parts
 	l.parts = nil
 	switch {
-	case transfer.At(wire.TransferAborted).Bool():
-		return nil
-	case transfer.At(wire.TransferMore).Bool():
-		l.parts = parts
+	case aborted:
 		return nil
 	case l.locksMessages:
 		return seal(parts...)
 	default:
-		return sealPeeked(slices.Concat(parts...))
+		return [][]byte{sealPeeked(slices.Concat(parts...))}
 	}
 }
 
-func seal(parts ...[]byte) []byte {
-	size := 0
+func seal(parts ...[]byte) [][]byte {
+	return append([][]byte{wire.AppendDataPrefix(nil, sizeOf(parts))}, parts...)
+}
+
+func sizeOf(parts [][]byte) (size int) {
 	for _, part := range parts {
 		size += len(part)
 	}
-	return slices.Concat(append([][]byte{wire.AppendDataPrefix(nil, size)}, parts...)...)
+	return size
 }
 
 // sealPeeked seals the messages in the reply to a peek, and leaves any other reply as it is.
@@ -104,7 +108,8 @@ func sealPeeked(encoded []byte) []byte {
 	}
 	for i, item := range page {
 		entry, _ := item.Map()
-		page[i] = entry.With(wire.String("message"), wire.Binary(seal(entry.Get("message").Data()))).Encode()
+		sealed := slices.Concat(seal(entry.Get("message").Data())...)
+		page[i] = entry.With(wire.String("message"), wire.Binary(sealed)).Encode()
 	}
 	reply.Body = wire.ValueBody(result.With(wire.String("messages"), page.Encode()).Encode())
 	return reply.Encode()

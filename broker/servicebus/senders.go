@@ -88,7 +88,7 @@ func (s *senders) retire(path string, old *sender) {
 	}()
 }
 
-// close says goodbye on the connections that are open. Those still opening end with the namespace.
+// close says goodbye on the connections that are open. The others end with the namespace.
 func (s *senders) close() {
 	s.mu.Lock()
 	all := s.byEntity
@@ -98,7 +98,9 @@ func (s *senders) close() {
 	for _, sender := range all {
 		select {
 		case <-sender.opened:
-			closing.Go(sender.connection.close)
+			if sender.err == nil {
+				closing.Go(sender.connection.close)
+			}
 		default:
 		}
 	}

@@ -84,6 +84,11 @@ func ReadFrame(from io.Reader) (Frame, error) {
 
 // Append appends the encoded frame.
 func (f Frame) Append(to []byte) []byte {
+	return append(f.AppendHead(to, len(f.Payload)), f.Payload...)
+}
+
+// AppendHead appends all of the frame that precedes a payload of that size.
+func (f Frame) AppendHead(to []byte, payloadSize int) []byte {
 	if f.Protocol != nil {
 		return append(to, f.Protocol...)
 	}
@@ -91,7 +96,7 @@ func (f Frame) Append(to []byte) []byte {
 	if f.SASL {
 		frameType = 1
 	}
-	to = binary.BigEndian.AppendUint32(to, uint32(frameHeaderSize+len(f.Performative)+len(f.Payload)))
+	to = binary.BigEndian.AppendUint32(to, uint32(frameHeaderSize+len(f.Performative)+payloadSize))
 	to = binary.BigEndian.AppendUint16(append(to, frameHeaderSize/4, frameType), f.Channel)
-	return append(append(to, f.Performative...), f.Payload...)
+	return append(to, f.Performative...)
 }
