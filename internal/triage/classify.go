@@ -1,71 +1,166 @@
-// Package triage says what kind of failure a dead letter had, and which others had the same.
 package triage
 
 import (
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/lazaret-dlq/lazaret"
 )
 
-// examined is how many bytes of an error's text are looked at.
-const examined = 1024
+const (
+	whyUnanswered = "a request that changes something outside got no clear answer, so it may have taken effect"
+	whyUnknown    = "nothing in the failure names a known kind of cause"
+)
 
-// A sign is wording that marks a class. The first that matches wins, so the classes in which a
-// replay could do harm come first. why goes into workflow history, and so never quotes the error.
-var signs = []struct {
-	class   lazaret.Class
-	why     string
-	phrases []string
-}{
-	{lazaret.ClassUncertainEffect, "the error says that an outside effect may have happened", []string{
-		"uncertain", "outcome unknown", "unknown outcome", "may have been", "may have succeeded", "ambiguous", "in doubt", "indeterminate",
-	}},
-	{lazaret.ClassObsolete, "the error says that a newer fact has replaced the message", []string{
-		"obsolete", "superseded", "stale version", "stale event", "stale message", "out of date",
-	}},
-	{lazaret.ClassBusinessState, "the error says that the business object was not in the expected state", []string{
-		"invalid state", "unexpected state", "invalid transition", "already cancel", "already ship", "already refund",
-		"insufficient", "out of stock", "half done", "partial", "status 404", "status 409", "status 410",
-	}},
-	{lazaret.ClassConsumerDefect, "the error is a fault in the consumer's code", []string{
-		"panic", "nullreference", "nullpointer", "nil pointer", "index out of", "indexoutof", "outofbounds", "typeerror",
-		"attributeerror", "keyerror", "classcast", "invalidcast", "divide by zero", "division by zero", "notimplemented",
-	}},
-	{lazaret.ClassTransient, "the error says that a dependency was away, slow or busy", []string{
-		"timeout", "timed out", "deadline exceeded", "unavailable", "connection refused", "connection reset", "econn", "broken pipe",
-		"deadlock", "throttl", "rate limit", "too many requests", "temporar", "transient", "status 408", "status 429", "status 502",
-		"status 503", "status 504",
-	}},
-	{lazaret.ClassDeterministic, "the consumer cannot read or accept this message as it is", []string{
-		"unsupported", "schema", "decode", "deserializ", "unmarshal", "malformed", "parse", "validation", "invalid", "unknown type",
-		"status 400", "status 415", "status 422",
-	}},
+// Classify returns the failure's class, and why it has it. why goes into workflow history, which
+// cannot be erased, so it is made only of this package's own words and never quotes the error.
+func Classify(f lazaret.Failure) (class lazaret.Class, why string) {
+	var e evidence
+	// The reason is the consumer's own summary. After it, the root cause comes before what wrapped it.
+	e.read(clip(f.Reason), true)
+	trace := readTrace(f.Description, f.StackTrace)
+	for _, line := range trace.errors {
+		e.read(line, false)
+	}
+	for _, line := range trace.details {
+		e.read(line, false)
+	}
+	e.read(clip(f.ExceptionType), true)
+
+	if e.mayHaveArrived() && (e.effect || slices.ContainsFunc(trace.frames, frame.makesEffect)) {
+		return lazaret.ClassUncertainEffect, whyUnanswered
+	}
+	broker, known := brokerReasonOf(f)
+	switch {
+	case e.best != nil && (!known || broker.class == lazaret.ClassUnknown || e.best.weight > hint):
+		return e.best.class, e.best.why
+	case known:
+		return broker.class, broker.why
+	}
+	if e.read(clip(f.BrokerDescription), false); e.best != nil {
+		return e.best.class, e.best.why
+	}
+	return lazaret.ClassUnknown, whyUnknown
 }
 
-var httpStatus = regexp.MustCompile(`\b(?:https?(?:/[\d.]+)?|status(?: ?code)?|code|returned|responded|answered)\W{0,3}(\d{3})\b`)
+// evidence is what the lines of a failure have shown so far.
+type evidence struct {
+	best *sign
+	// line counts the lines read, and bestLine is the one that had best.
+	line, bestLine int
+	// fates and effect gather what any line has shown.
+	fates  fate
+	effect bool
+}
 
-// Classify returns the failure's class, and why it has it.
-func Classify(f lazaret.Failure) (class lazaret.Class, why string) {
-	// The reason is the consumer's own summary, so it outranks a word in the error's text.
-	for _, text := range []string{f.Reason, f.ExceptionType + " " + head(f.Description)} {
-		text = strings.NewReplacer("_", " ", "-", " ").Replace(strings.ToLower(text))
-		if status := httpStatus.FindStringSubmatch(text); status != nil {
-			text += " status " + status[1]
+func (e *evidence) mayHaveArrived() bool {
+	return e.fates&connecting == 0 && (e.fates&unanswered != 0 || e.fates == cutOff)
+}
+
+// read looks for signs in a line. With names set, every word is taken for an identifier.
+func (e *evidence) read(line string, names bool) {
+	e.line++
+	words := appendWords(make([]word, 0, 32), line)
+	for i, w := range words {
+		e.readPhrases(words, i)
+		e.readCode(words, i)
+		e.effect = e.effect || namesEffect(w.text)
+		if w.quoted {
+			continue
 		}
-		for _, sign := range signs {
-			for _, phrase := range sign.phrases {
-				if strings.Contains(text, phrase) {
-					return sign.class, sign.why
-				}
+		name := lastName(w.text)
+		if s := exceptionSigns[name]; s != nil {
+			e.note(s)
+		} else if names || isTypeName(w.text) || isSymbol(name) {
+			// An application's own OrderAlreadyShippedException says what it is in its name.
+			parts := appendNameParts(make([]word, 0, 8), name)
+			for j := range parts {
+				e.readPhrases(parts, j)
+				e.readCode(parts, j)
 			}
 		}
 	}
-	switch strings.ToLower(f.BrokerReason) {
-	case "expired", "ttlexpiredexception", "maxlen":
-		return lazaret.ClassTransient, "the message expired or overflowed its queue before any consumer took it"
-	}
-	return lazaret.ClassUnknown, "nothing in the failure names a known kind of cause"
 }
 
-func head(text string) string { return text[:min(len(text), examined)] }
+// isSymbol reports whether text is a constant such as ORDER_ALREADY_SHIPPED.
+func isSymbol(text string) bool { return strings.Contains(text, "_") && !some(text, isLower) }
+
+// readPhrases notes each phrase that starts at words[start] and ends where a word ends.
+func (e *evidence) readPhrases(words []word, start int) {
+	if isNegation(wordAt(words, start-1).text) && words[start].gap == " " {
+		return
+	}
+	var buffer [64]byte
+	key := buffer[:0]
+	for i := start; i < len(words) && len(words[i].text) < len(buffer); i++ {
+		w := words[i]
+		key = appendFolded(key, w.text)
+		s, more := phraseSigns[string(key)]
+		if !more || strings.ContainsAny(w.text, "/.") {
+			return
+		}
+		// One word alone may be a field's name: "timeout" is missing, timeout=30.
+		isField := w.quoted && !isCode(words, i) || strings.HasPrefix(wordAt(words, i+1).gap, "=")
+		if s != nil && (i > start || !isField) {
+			e.note(s)
+		}
+	}
+}
+
+func isNegation(text string) bool {
+	return strings.EqualFold(text, "not") || strings.EqualFold(text, "non") || strings.EqualFold(text, "no")
+}
+
+func (e *evidence) readCode(words []word, i int) {
+	if status := statusAt(words, i); status != 0 {
+		e.note(statusSigns[status])
+	} else if name := lastName(words[i].text); codeSigns[name] != nil && (isCode(words, i) || only(name, isUpper)) {
+		e.note(codeSigns[name])
+	}
+}
+
+func (e *evidence) note(s *sign) {
+	if s == nil {
+		return
+	}
+	e.fates |= s.request
+	if e.best == nil || s.weight > e.best.weight ||
+		s.weight == e.best.weight && (e.line == e.bestLine || s.weight == overriding) && s.order < e.best.order {
+		e.best, e.bestLine = s, e.line
+	}
+}
+
+func (f frame) makesEffect() bool { return namesEffect(f.function) }
+
+// namesEffect reports whether a word, or a part of a name or URL, is one of effectWords.
+func namesEffect(text string) bool {
+	for start, end := nextNamePart(text, 0); start < end; start, end = nextNamePart(text, end) {
+		var buffer [16]byte
+		if part := text[start:end]; len(part) <= len(buffer) && effectWords[string(appendFolded(buffer[:0], part))] {
+			return true
+		}
+	}
+	return false
+}
+
+func appendNameParts(parts []word, name string) []word {
+	for start, end := nextNamePart(name, 0); start < end && len(parts) < 16; start, end = nextNamePart(name, end) {
+		parts = append(parts, word{text: name[start:end], gap: " ", role: roleOf(name[start:end])})
+	}
+	return parts
+}
+
+// nextNamePart finds HTTP, Timeout and 504 in turn in HTTPTimeout_504.
+func nextNamePart(name string, from int) (start, end int) {
+	for start = from; start < len(name) && !isLetter(name[start]) && !isDigit(name[start]); {
+		start++
+	}
+	for end = min(start+1, len(name)); end < len(name); end++ {
+		c, previous := name[end], name[end-1]
+		inAcronym := isUpper(c) && isUpper(previous) && (end+1 == len(name) || !isLower(name[end+1]))
+		if continues := isLower(c) && isLetter(previous) || isDigit(c) && isDigit(previous) || inAcronym; !continues {
+			break
+		}
+	}
+	return start, end
+}
