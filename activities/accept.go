@@ -3,6 +3,7 @@ package activities
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -28,16 +29,22 @@ func (a *Activities) AcceptPlan(ctx context.Context, ref Ref) (order Order, _ er
 	if err != nil {
 		return order, err
 	}
-	// A part that ended with an effect or a verdict is one whose workflow task was lost.
-	if !w.Part.InFlight() && (!w.Part.Ended() || len(w.Effects) == 0 && w.Part.Verdict == "") {
-		if !w.Part.Ended() {
-			order.add(lazaret.Fact{Step: lazaret.StepIgnored}, "a signal %q matched no plan that has released this case, and changed nothing", lazaret.SignalPlan)
-		}
+	switch part := w.Part; {
+	case part.InFlight():
+	case !part.Ended():
+		order.add(lazaret.Fact{Step: lazaret.StepIgnored}, "a signal %q matched no plan that has released this case, and changed nothing", lazaret.SignalPlan)
+		return order, nil
+	case len(w.Effects) == 0 && part.Verdict == "":
+		order.add(lazaret.Fact{At: part.EndedAt, Step: lazaret.StepConcluded, Plan: ref.PlanID, Ref: part.Ref},
+			"plan %s (%s, proposed by %s) passed this case over: %s", ref.PlanID, w.Plan.Route, w.Plan.Proposer, explain(part.Outcome()))
 		return order, nil
 	}
+	// Any other part that has ended is one whose workflow task was lost. Its steps are told from the journal.
 	plan := w.Plan
 	order.Accepted, order.Route = true, plan.Route
-	if source, err := a.Sources.Get(plan.Source); err == nil {
+	if source, err := a.Sources.Get(plan.Source); errors.Is(err, lazaret.ErrUnavailable) {
+		return order, err
+	} else if err == nil {
 		order.Rehearse, order.OnBroker = source.Rehearses(plan.Route), plan.Route.Publishes() && source.Broker != nil
 		if verifier := source.VerifierFor(plan.Route); plan.Route == lazaret.Manual {
 			order.Patience = source.ManualTimeout
@@ -80,10 +87,13 @@ var explanations = map[lazaret.Outcome]string{
 	lazaret.OutcomeRehearsalFailed: "the rehearsal failed, so nothing was sent; back to investigating",
 	lazaret.OutcomeObsolete:        "a newer fact has replaced the message; back to investigating",
 	lazaret.OutcomeBlocked:         "the verdict does not allow this route; back to investigating",
+	lazaret.OutcomeHeld:            "an older case of its ordering key is still open",
 	lazaret.OutcomeChanged:         "the case has changed since the plan was proposed, so it was skipped",
 	lazaret.OutcomeNotRun:          "the plan ended before any effect on this case",
 	"":                             "the plan is paused; the case waits for it",
 }
+
+func explain(outcome lazaret.Outcome) string { return cmp.Or(explanations[outcome], outcome.Words()) }
 
 // Conclude frees a case from its plan, or hands it back to one that is paused.
 func (a *Activities) Conclude(ctx context.Context, in Conclusion) (out Concluded, err error) {
@@ -100,6 +110,6 @@ func (a *Activities) Conclude(ctx context.Context, in Conclusion) (out Concluded
 		a.Log.Warn("alert: the verifier found the work done twice or half done", "case", in.CaseID, "plan", in.PlanID)
 	}
 	out.Outcome = part.Outcome()
-	out.add(lazaret.Fact{At: part.EndedAt, Step: lazaret.StepConcluded, Plan: in.PlanID}, "%s", cmp.Or(explanations[out.Outcome], out.Outcome.Words()))
+	out.add(lazaret.Fact{At: part.EndedAt, Step: lazaret.StepConcluded, Plan: in.PlanID}, "%s", explain(out.Outcome))
 	return out, nil
 }

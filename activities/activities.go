@@ -7,6 +7,7 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -97,6 +98,9 @@ func (a *Activities) errandOf(ctx context.Context, w store.Work) (errand, error)
 			Case: w.Case.Case, Letter: letter, Terms: w.Plan.Terms, PlanID: w.Plan.ID, Attempt: w.Attempt(), EditedBody: []byte(edited),
 		})
 	}
+	if e.source == nil && errors.Is(e.problem, lazaret.ErrUnavailable) {
+		return e, e.problem
+	}
 	return e, ctx.Err()
 }
 
@@ -146,11 +150,12 @@ const HeartbeatTimeout = 8 * time.Second
 
 // heartbeat keeps an ordinary activity alive until stop is called.
 func heartbeat(ctx context.Context) (stop func()) {
-	ctx, stop = context.WithCancel(ctx)
+	beating, stop := context.WithCancel(ctx)
 	if !activity.GetInfo(ctx).IsLocalActivity {
 		go func() {
-			for store.Sleep(ctx, time.Second) == nil {
-				activity.RecordHeartbeat(ctx)
+			for store.Sleep(beating, HeartbeatTimeout/4) == nil {
+				// A call that is cut off in mid-write makes the server reload its shard.
+				activity.RecordHeartbeat(context.WithoutCancel(ctx))
 			}
 		}()
 	}

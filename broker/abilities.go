@@ -65,15 +65,6 @@ type Finding struct {
 
 // Discoverer is a Broker whose settings may be a pattern over many entities.
 type Discoverer interface {
-	// Discover lists the entities that match. It returns false, at once, where the settings name
-	// one entity and so are no pattern.
-	Discover(ctx context.Context) (entities []Entity, isPattern bool, err error)
-}
-
-// Entity is one dead-letter queue that a pattern matched.
-type Entity struct {
-	// Path is the broker's name for it, such as "orders" or "events/Subscriptions/billing".
-	Path string
-	// Brokers holds the settings of a source for it alone.
-	Brokers config.Brokers
+	// Discover returns, for each entity that the pattern matches, the settings for it alone.
+	Discover(ctx context.Context) ([]config.Brokers, error)
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
+
+// Example is a commented settings file.
+//
+//go:embed example.yaml
+var Example string
 
 // Load reads a settings file. A key that it does not know is an error.
 func Load(path string) (Config, error) {

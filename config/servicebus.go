@@ -46,6 +46,43 @@ type ServiceBus struct {
 
 var serviceBusProperty = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]*$`)
 
+// Path returns the entity's path: the queue, or "topic/Subscriptions/name".
+func (s *ServiceBus) Path() string {
+	if s.Topic == "" {
+		return s.Queue
+	}
+	return s.Topic + "/Subscriptions/" + s.Subscription
+}
+
+// Covers reports whether s names, or matches, the dead-letter queue that entity names.
+func (s *ServiceBus) Covers(entity *ServiceBus) bool {
+	if s.host() != entity.host() || s.Transfer != entity.Transfer {
+		return false
+	}
+	// Service Bus ignores case, and a star may cross slashes.
+	flatten := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
+	matched, _ := path.Match(flatten(s.Discover), flatten(entity.Path())) // The pattern was validated.
+	return matched || strings.EqualFold(s.Path(), entity.Path())
+}
+
+// sourceName does not depend on the pattern, so that an entity keeps its cases when patterns change.
+func (s *ServiceBus) sourceName() string {
+	name := strings.TrimSuffix(s.host(), ".servicebus.windows.net") + "/" + strings.Replace(s.Path(), "/Subscriptions/", "/", 1)
+	if s.Transfer {
+		name += "/transfer"
+	}
+	return strings.ToLower(name)
+}
+
+var serviceBusEndpoint = regexp.MustCompile(`(?i)Endpoint=\w+://([^/;]+)`)
+
+func (s *ServiceBus) host() string {
+	if endpoint := serviceBusEndpoint.FindStringSubmatch(s.ConnectionString); endpoint != nil {
+		return strings.ToLower(endpoint[1])
+	}
+	return strings.ToLower(s.Namespace)
+}
+
 // Validate returns the first problem in the settings.
 func (s *ServiceBus) Validate() error { return s.validate() }
 

@@ -17,6 +17,10 @@ type Source struct {
 	Name    string `yaml:"name"`
 	Brokers `yaml:",inline"`
 
+	// Drain takes the dead letters off the broker. Without it they are only counted. The default is
+	// true, except for a pattern.
+	Drain *bool `yaml:"drain"`
+
 	// Owner is the team that answers for the source's cases.
 	Owner string `yaml:"owner"`
 	// Capability is the business work that the messages stand for.

@@ -10,14 +10,53 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
-// Drain takes a source's dead letters from its broker until ctx ends, and reconnects as needed.
-func (s *Starter) Drain(ctx context.Context, source *sources.Source, log *slog.Logger) {
+// surveyEvery is how often a pattern looks for new entities, and a watched source counts.
+const surveyEvery = 30 * time.Second
+
+// Attend does a source's work on its broker until ctx ends: it drains it, only watches it, or for
+// a pattern passes each new entity's source to found.
+func (s *Starter) Attend(ctx context.Context, source *sources.Source, log *slog.Logger, found func(*sources.Source)) {
 	sink := &sink{s, source, log.With("source", source.Name)}
+	switch {
+	case source.IsPattern():
+		sink.survey(ctx, func(ctx context.Context) error {
+			added, err := s.sources.Discover(ctx, source)
+			for _, entity := range added {
+				found(entity)
+			}
+			return err
+		})
+	case source.Drains():
+		sink.drain(ctx)
+	default:
+		sink.survey(ctx, func(ctx context.Context) error {
+			_, err := source.Peek(ctx, func(lazaret.DeadLetter) bool { return false })
+			return err
+		})
+	}
+}
+
+func (s *sink) survey(ctx context.Context, look func(context.Context) error) {
+	for pause := backoff(0); ctx.Err() == nil; {
+		limited, cancel := context.WithTimeout(ctx, 5*time.Minute)
+		err := look(limited)
+		if cancel(); ctx.Err() == nil {
+			s.Report(err)
+		}
+		if err != nil {
+			_ = pause.wait(ctx)
+		} else {
+			_ = store.Sleep(ctx, surveyEvery)
+		}
+	}
+}
+
+func (s *sink) drain(ctx context.Context) {
 	var pause backoff
 	for ctx.Err() == nil {
 		began := time.Now()
-		if err := source.Broker.Drain(ctx, sink); ctx.Err() == nil {
-			sink.Report(err)
+		if err := s.source.Broker.Drain(ctx, s); ctx.Err() == nil {
+			s.Report(err)
 		}
 		if time.Since(began) > time.Minute {
 			pause = 0

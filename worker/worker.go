@@ -112,7 +112,7 @@ func (e *Engine) Start(temporal client.Client) error {
 	var background sync.WaitGroup
 	background.Go(func() { e.ops.Relay.Run(ctx) })
 	for _, source := range e.ops.Sources.All() {
-		background.Go(func() { e.runSource(ctx, source) })
+		e.runSource(ctx, &background, source)
 	}
 	e.stop = sync.OnceFunc(func() {
 		cancel()
@@ -122,14 +122,16 @@ func (e *Engine) Start(temporal client.Client) error {
 	return nil
 }
 
-func (e *Engine) runSource(ctx context.Context, source *sources.Source) {
-	var rules sync.WaitGroup
-	defer rules.Wait()
-	for _, rule := range source.StandingPlans {
-		rules.Go(func() { e.ops.RunStandingPlan(ctx, source, rule) })
-	}
+func (e *Engine) runSource(ctx context.Context, background *sync.WaitGroup, source *sources.Source) {
 	if source.Broker != nil {
-		e.ops.Starter.Drain(ctx, source, e.ops.Log)
+		background.Go(func() {
+			e.ops.Starter.Attend(ctx, source, e.ops.Log, func(entity *sources.Source) { e.runSource(ctx, background, entity) })
+		})
+	}
+	if !source.IsPattern() {
+		for _, rule := range source.StandingPlans {
+			background.Go(func() { e.ops.RunStandingPlan(ctx, source, rule) })
+		}
 	}
 }
 

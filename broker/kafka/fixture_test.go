@@ -206,7 +206,7 @@ func replayOf(letter lazaret.DeadLetter, attempt int) broker.Outgoing {
 		Origin:   letter.Origin,
 		ReplayID: id,
 		Stamp:    []lazaret.Header{lazaret.StringHeader(lazaret.HeaderReplayID, id)},
-		Strip:    frameworks.Strip,
+		Strip:    frameworks.Strip(letter.Message),
 	}
 }
 

@@ -77,7 +77,7 @@ func (s *scene) publish(opened broker.Broker, letter lazaret.DeadLetter, target 
 }
 
 func outgoing(letter lazaret.DeadLetter) broker.Outgoing {
-	return broker.Outgoing{Message: letter.Message, Origin: letter.Origin, Stamp: rabbitmq.ShowTable(stamp), Strip: frameworks.Strip}
+	return broker.Outgoing{Message: letter.Message, Origin: letter.Origin, Stamp: rabbitmq.ShowTable(stamp), Strip: frameworks.Strip(letter.Message)}
 }
 
 // replay publishes to the origin, as after a restart.

@@ -183,12 +183,11 @@ func TestDiscoverTurnsEachMatchIntoSettingsThatWork(t *testing.T) {
 	for i := range 200 {
 		require.NoError(t, r.CreateQueue(fmt.Sprintf("shop/q%03d", i), double.QueueOptions{}))
 	}
-	discover := func(pattern string) (entities []broker.Entity, paths string) {
-		entities, isPattern, err := r.open(config.ServiceBus{Discover: pattern, FreshID: true}).Discover(patient(t))
+	discover := func(pattern string) (entities []config.Brokers, paths string) {
+		entities, err := r.open(config.ServiceBus{Discover: pattern, FreshID: true}).Discover(patient(t))
 		require.NoError(t, err)
-		require.True(t, isPattern)
 		for _, found := range entities {
-			paths += " " + found.Path
+			paths += " " + found.ServiceBus.Path()
 		}
 		return entities, strings.TrimSpace(paths)
 	}
@@ -201,11 +200,8 @@ func TestDiscoverTurnsEachMatchIntoSettingsThatWork(t *testing.T) {
 	require.Equal(t, "events/Subscriptions/billing", paths)
 
 	r.put(paths+double.DeadLetterSuffix, plain("m1"))
-	source := r.open(*subscriptions[0].Brokers.ServiceBus)
+	source := r.open(*subscriptions[0].ServiceBus)
 	require.True(t, source.settings.FreshID)
 	require.Equal(t, paths, r.captureOne(source).Origin.Address)
-	_, isPattern, err := source.Discover(t.Context())
-	require.NoError(t, err)
-	require.False(t, isPattern)
 	require.ErrorIs(t, r.open(config.ServiceBus{Discover: "*"}).Drain(t.Context(), &healthSink{}), errPattern)
 }

@@ -42,7 +42,7 @@ func (b *bus) Check(ctx context.Context) []broker.Finding {
 }
 
 func (c *checkup) pattern(ctx context.Context) {
-	switch entities, _, err := c.Discover(ctx); {
+	switch entities, err := c.Discover(ctx); {
 	case err != nil:
 		c.add(broker.Problem, fmt.Sprintf("Cannot %v.", err), "Discovery needs the Manage right, or the role Azure Service Bus Data Owner.")
 	case len(entities) == 0:

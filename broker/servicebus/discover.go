@@ -3,40 +3,27 @@ package servicebus
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
-	"github.com/lazaret-dlq/lazaret/broker"
 	"github.com/lazaret-dlq/lazaret/config"
 )
 
 // Discover implements broker.Discoverer. It leaves out an entity that forwards its dead letters,
 // since its dead-letter queue cannot be read.
-func (b *bus) Discover(ctx context.Context) (entities []broker.Entity, isPattern bool, err error) {
-	if b.settings.Discover == "" {
-		return nil, false, nil
-	}
+func (b *bus) Discover(ctx context.Context) (entities []config.Brokers, err error) {
 	err = b.namespace.management.eachEntity(ctx, func(found entity, forwardsDeadLetters bool) {
-		if !matches(b.settings.Discover, found.path()) || forwardsDeadLetters && !b.settings.Transfer {
-			return
-		}
 		settings := b.settings
 		settings.Discover, settings.Queue, settings.Topic, settings.Subscription = "", found.queue, found.topic, found.subscription
-		entities = append(entities, broker.Entity{Path: found.path(), Brokers: config.Brokers{ServiceBus: &settings}})
+		if b.settings.Covers(&settings) && (!forwardsDeadLetters || b.settings.Transfer) {
+			entities = append(entities, config.Brokers{ServiceBus: &settings})
+		}
 	})
 	if err != nil {
-		return nil, true, fmt.Errorf("list the entities of %s: %w", b.namespace.host, err)
+		return nil, fmt.Errorf("list the entities of %s: %w", b.namespace.host, err)
 	}
-	slices.SortFunc(entities, func(a, b broker.Entity) int { return strings.Compare(a.Path, b.Path) })
-	return entities, true, nil
-}
-
-// matches ignores case, as Service Bus does, and lets a star cross slashes.
-func matches(pattern, name string) bool {
-	flatten := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
-	matched, _ := path.Match(flatten(pattern), flatten(name)) // the pattern was checked with the settings
-	return matched
+	slices.SortFunc(entities, func(a, b config.Brokers) int { return strings.Compare(a.ServiceBus.Path(), b.ServiceBus.Path()) })
+	return entities, nil
 }
 
 // eachEntity visits every queue and subscription.

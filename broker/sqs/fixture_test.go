@@ -190,7 +190,7 @@ func replayOf(letter lazaret.DeadLetter, id string) broker.Outgoing {
 	return broker.Outgoing{
 		Message: letter.Message, Origin: letter.Origin, ReplayID: id,
 		Stamp: []lazaret.Header{lazaret.StringHeader(lazaret.HeaderCaseID, "case-1"), lazaret.StringHeader(lazaret.HeaderReplayID, id)},
-		Strip: frameworks.Strip,
+		Strip: frameworks.Strip(letter.Message),
 	}
 }
 

@@ -14,12 +14,13 @@ import (
 	"github.com/lazaret-dlq/lazaret/broker"
 	"github.com/lazaret-dlq/lazaret/broker/kafka"
 	"github.com/lazaret-dlq/lazaret/broker/rabbitmq"
+	"github.com/lazaret-dlq/lazaret/broker/servicebus"
 	"github.com/lazaret-dlq/lazaret/broker/sqs"
 	"github.com/lazaret-dlq/lazaret/internal/present"
 )
 
 func adapters() []broker.Adapter {
-	return []broker.Adapter{rabbitmq.Adapter(), sqs.Adapter(), kafka.Adapter()}
+	return []broker.Adapter{servicebus.Adapter(), rabbitmq.Adapter(), sqs.Adapter(), kafka.Adapter()}
 }
 
 func main() {
@@ -56,6 +57,7 @@ func newRoot() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
+		{"Set up:", []*cobra.Command{a.peek(), a.initConfig(), a.check()}},
 		{"Run:", []*cobra.Command{a.serve(), a.sources(), a.token(), a.hookSecret()}},
 		{"Look:", []*cobra.Command{a.groups(), a.cases(), a.show(), a.audit(), a.plans(), a.plan()}},
 		{"Recover:", append([]*cobra.Command{a.recover()}, a.decisions()...)},

@@ -32,10 +32,7 @@ type rankedFact struct {
 	framework string
 }
 
-var (
-	factsByHeader  = indexFacts()
-	stripped, kept = indexPatterns()
-)
+var factsByHeader = indexFacts()
 
 // Read completes a dead letter from its headers. Of a repeated header it takes the last. It keeps
 // what the adapter found, except that a framework knows better how often and when the message
@@ -67,9 +64,17 @@ func Read(letter *lazaret.DeadLetter) {
 	found.complete(letter)
 }
 
-// Strip reports whether a header would send a replay straight back, or make it grow with each failure.
-func Strip(name string) bool {
-	return stripped.match(name) && !kept.match(name)
+// Strip returns the test for the headers that would send a replay of the message straight back, or
+// make it grow with each failure.
+func Strip(message lazaret.Message) func(name string) bool {
+	has := func(name string) bool { _, present := message.Header(name); return present }
+	var strip, keep patterns
+	for _, framework := range table {
+		if framework.signs == nil || slices.ContainsFunc(framework.signs, has) {
+			strip, keep = append(strip, framework.strip...), append(keep, framework.keep...)
+		}
+	}
+	return func(name string) bool { return strip.match(name) && !keep.match(name) }
 }
 
 // unbundled returns the message with the content of any bundle among its headers.
@@ -127,13 +132,6 @@ func indexFacts() map[string][]rankedFact {
 
 // patterns are header names, and prefixes that end in "*".
 type patterns []string
-
-func indexPatterns() (strip, keep patterns) {
-	for _, framework := range table {
-		strip, keep = append(strip, framework.strip...), append(keep, framework.keep...)
-	}
-	return strip, keep
-}
 
 func (p patterns) match(name string) bool {
 	return slices.ContainsFunc(p, func(pattern string) bool {

@@ -215,7 +215,9 @@ func TestEachFrameworkIsRead(t *testing.T) {
 func TestAReplayLosesEveryFailureHeaderAndNoOther(t *testing.T) {
 	t.Parallel()
 	for name, sample := range samples {
-		left := slices.DeleteFunc(slices.Concat(sample.rest, sample.failure), func(h lazaret.Header) bool { return frameworks.Strip(h.Name) })
+		headers := slices.Concat(sample.rest, sample.failure)
+		strip := frameworks.Strip(lazaret.Message{Headers: headers})
+		left := slices.DeleteFunc(headers, func(h lazaret.Header) bool { return strip(h.Name) })
 		require.ElementsMatch(t, sample.rest, left, name)
 	}
 }
@@ -291,5 +293,14 @@ func BenchmarkRead(b *testing.B) {
 				read(lazaret.DeadLetter{}, with)
 			}
 		})
+	}
+}
+
+func TestAnApplicationsOwnHeadersWithPlainNamesAreReplayed(t *testing.T) {
+	t.Parallel()
+	var message lazaret.Message
+	for _, name := range []string{"attempts", "failed-at", "retry-count", "x-original-sender", "original-destination"} {
+		message.Headers = append(message.Headers, lazaret.StringHeader(name, "1"))
+		require.False(t, frameworks.Strip(message)(name), name)
 	}
 }

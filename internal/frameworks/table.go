@@ -9,6 +9,9 @@ type framework struct {
 	bundle string
 	// strip lists the headers to leave out of a replay. A final "*" matches any ending.
 	strip []string
+	// signs, where strip has names that an application may use too, lists headers of which one
+	// must be present for strip to apply.
+	signs []string
 	// keep lists the exceptions to strip.
 	keep []string
 }
@@ -104,6 +107,7 @@ var table = []framework{
 			"exception-type", "exception-message", "exception-stack", "failed-at", "attempts",
 			"original-destination", "original-partition", "original-offset", "wolverine-kafka-retry-*",
 		},
+		signs: []string{"exception-type"},
 	},
 	{
 		name: "Spring AMQP and Spring Cloud Stream",
@@ -120,6 +124,7 @@ var table = []framework{
 			{header: "x-original-offset", field: offset, format: bigEndian(8)},
 		},
 		strip: []string{"x-exception-*", "x-original-*", "retry-count"},
+		signs: []string{"x-exception-stacktrace", "x-exception-message", "x-exception-fqcn"},
 	},
 	{
 		name: "Spring Kafka",

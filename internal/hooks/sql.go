@@ -153,3 +153,16 @@ func readAnswer(rows *sql.Rows) (answer lazaret.Answer, _ error) {
 	}
 	return answer, nil
 }
+
+// Reach connects to an SQL verifier's database, and has it check the query.
+func (c *Caller) Reach(ctx context.Context, settings *config.SQL) error {
+	q, err := c.query(settings)
+	if err != nil {
+		return err
+	}
+	statement, err := q.db.PrepareContext(ctx, q.text)
+	if err != nil {
+		return err
+	}
+	return statement.Close()
+}

@@ -62,7 +62,7 @@ func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.Aud
 	if err != nil {
 		return nil, err
 	}
-	if err := o.Relay.StartCase(ctx, c); err != nil {
+	if err := o.Relay.StartCase(context.WithoutCancel(ctx), c); err != nil {
 		return nil, temporalAway(err)
 	}
 	wait := patience / 2

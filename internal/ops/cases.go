@@ -105,7 +105,10 @@ func maskTexts(detail *lazaret.CaseDetail) {
 // startAhead starts the workflow of a case that an operator has touched. If Temporal is slow or
 // away, the case is still shown, and keeps its place in the backlog.
 func (o *Ops) startAhead(ctx context.Context, c store.Case) {
-	ctx, cancel := context.WithTimeout(ctx, patience/5)
-	defer cancel()
-	_ = o.Relay.StartCase(ctx, c)
+	started := make(chan struct{})
+	go func() {
+		defer close(started)
+		_ = o.Relay.StartCase(context.WithoutCancel(ctx), c)
+	}()
+	_ = store.Change(started).Wait(ctx, patience/5)
 }

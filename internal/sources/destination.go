@@ -32,7 +32,11 @@ func (s *Source) Resolve(route lazaret.Route, to string, origin lazaret.Origin) 
 	case to != "" && !named:
 		return Destination{}, fmt.Errorf("source %q has no destination %q; its settings list %v", s.Name, to, slices.Sorted(maps.Keys(s.Destinations)))
 	case hook != nil:
-		return Destination{Endpoint: endpoint(hook.URL, "the Go hook for "+string(route)), hook: hook}, nil
+		hookName := route
+		if route.Publishes() {
+			hookName = lazaret.Replay
+		}
+		return Destination{Endpoint: endpoint(hook.URL, "the Go hook "+string(hookName)), hook: hook}, nil
 	case route == lazaret.Manual:
 		return Destination{Endpoint: lazaret.Endpoint{Name: "a person"}}, nil
 	case !route.Publishes():

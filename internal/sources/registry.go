@@ -3,6 +3,7 @@
 package sources
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ import (
 
 // Registry holds the sources by name. It is safe for concurrent use.
 type Registry struct {
+	settings config.Config
 	adapters []broker.Adapter
 	caller   *hooks.Caller
 
@@ -31,17 +33,37 @@ func Open(settings config.Config, adapters []broker.Adapter, hookSecret string) 
 	if err != nil {
 		return nil, err
 	}
-	r := &Registry{adapters: adapters, caller: caller, byName: map[string]*Source{}}
+	r := &Registry{settings: settings, adapters: adapters, caller: caller, byName: map[string]*Source{}}
 	for _, source := range settings.Sources {
-		if _, err := r.Add(source); err != nil {
+		if _, err := r.add(source); err != nil {
 			return nil, errors.Join(err, r.Close())
 		}
 	}
 	return r, nil
 }
 
-// Add opens one more source.
-func (r *Registry) Add(settings config.Source) (*Source, error) {
+// Discover opens a source for each entity that the pattern matches and that has none yet, and returns those.
+func (r *Registry) Discover(ctx context.Context, pattern *Source) (added []*Source, _ error) {
+	entities, err := pattern.Broker.(broker.Discoverer).Discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, entity := range entities {
+		settings, own := r.settings.Discovered(pattern.Source, entity)
+		if _, unknown := r.Get(settings.Name); !own || unknown == nil {
+			continue
+		}
+		source, err := r.add(settings)
+		if err != nil {
+			return added, err
+		}
+		added = append(added, source)
+	}
+	pattern.discovered.Store(true)
+	return added, nil
+}
+
+func (r *Registry) add(settings config.Source) (*Source, error) {
 	source, err := open(settings, r.adapters, r.caller)
 	if err != nil {
 		return nil, fmt.Errorf("source %q: %w", settings.Name, err)
@@ -58,6 +80,12 @@ func (r *Registry) Get(name string) (*Source, error) {
 	defer r.mu.RUnlock()
 	if source := r.byName[name]; source != nil {
 		return source, nil
+	}
+	for _, source := range r.byName {
+		// Only discovered sources have a slash in their name.
+		if source.IsPattern() && !source.discovered.Load() && strings.Contains(name, "/") {
+			return nil, lazaret.Refuse(lazaret.ErrUnavailable, "source %q is not known yet, as the pattern %q has yet to reach its broker", name, source.Name)
+		}
 	}
 	const listed = 20
 	names := slices.Sorted(maps.Keys(r.byName))

@@ -42,9 +42,10 @@ func (s *Source) Send(ctx context.Context, to Destination, call lazaret.Call, or
 		lazaret.StringHeader(lazaret.HeaderReplayedAt, stamp.At.Format(time.RFC3339)))
 
 	message := outgoing(call)
+	strip := frameworks.Strip(message)
 	if to.hook != nil {
 		message.Headers = append(slices.DeleteFunc(slices.Clone(message.Headers), func(h lazaret.Header) bool {
-			return frameworks.Strip(h.Name) || slices.ContainsFunc(headers, func(ours lazaret.Header) bool { return ours.Name == h.Name })
+			return strip(h.Name) || slices.ContainsFunc(headers, func(ours lazaret.Header) bool { return ours.Name == h.Name })
 		}), headers...)
 		call.Message = message
 		return s.caller.Run(ctx, to.hook, call)
@@ -56,7 +57,7 @@ func (s *Source) Send(ctx context.Context, to Destination, call lazaret.Call, or
 	defer cancel()
 	return "", s.Broker.Publish(ctx, to.Place, broker.Outgoing{
 		Message: message, Origin: origin, Rewritten: call.Published != nil,
-		ReplayID: call.IdempotencyKey, Stamp: headers, Strip: frameworks.Strip,
+		ReplayID: call.IdempotencyKey, Stamp: headers, Strip: strip,
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -25,7 +26,11 @@ type Source struct {
 	caller                   *hooks.Caller
 	businessKey, orderingKey *jq.Program
 
+	// discovered is set once a pattern has listed its entities.
+	discovered atomic.Bool
+
 	mu          sync.Mutex
+	waiting     *int64
 	lastContact time.Time
 	problem     string
 	traits      map[string]inspection
@@ -108,5 +113,28 @@ func (s *Source) Report(problem error) (changed bool) {
 func (s *Source) Status() lazaret.SourceStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return lazaret.SourceStatus{Name: s.Name, Broker: s.BrokerKind(), Owner: s.Owner, LastContact: s.lastContact, Problem: s.problem}
+	return lazaret.SourceStatus{
+		Name: s.Name, Broker: s.BrokerKind(), Owner: s.Owner, LastContact: s.lastContact, Problem: s.problem,
+		Pattern: s.IsPattern(), Waiting: s.waiting,
+	}
+}
+
+// Peek looks at the broker's dead letters without side effects, as broker.Peeker does.
+func (s *Source) Peek(ctx context.Context, see func(lazaret.DeadLetter) bool) (broker.Backlog, error) {
+	peeker, ok := s.Broker.(broker.Peeker)
+	if !ok {
+		return broker.Backlog{}, fmt.Errorf("the %s adapter cannot look without taking", s.BrokerKind())
+	}
+	backlog, err := peeker.Peek(ctx, see)
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.waiting = &backlog.Count
+	}
+	return backlog, err
+}
+
+// ReachSQL connects to an SQL verifier's database, and has it check the query.
+func (s *Source) ReachSQL(ctx context.Context, settings *config.SQL) error {
+	return s.caller.Reach(ctx, settings)
 }

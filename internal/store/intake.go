@@ -123,7 +123,7 @@ func (t *tx) comeBack(a *admission, sent sentReplay) lazaret.ArrivalKind {
 		t.recount(row, lazaret.OutcomeFailedAgain)
 	}
 	if row := t.livePlanCase(sent.caseID); row.waiting() {
-		t.end(row, lazaret.OutcomeChanged)
+		t.passOver(row, lazaret.OutcomeChanged)
 	}
 	if !sent.closed {
 		t.post(Post{CaseID: sent.caseID, Signal: lazaret.SignalReturned, Summary: "the replay was dead-lettered again"}, bulk)

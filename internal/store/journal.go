@@ -148,7 +148,7 @@ func (s *Store) Record(ctx context.Context, caseID, planID string, try int, resu
 	finished := Now()
 	return change(ctx, s, func(t *tx) (string, error) {
 		ref := t.keepText(caseID, answer)
-		t.exec(`UPDATE effects SET result = ?, result_ref = ?, counted_at = min(counted_at, ?) WHERE case_id = ? AND plan_id = ? AND try = ?`,
+		t.exec(`UPDATE effects SET result = ?, result_ref = ?, counted_at = ? WHERE case_id = ? AND plan_id = ? AND try = ?`,
 			result, ref, micros(finished), caseID, planID, try)
 		if result == Failed || result == Refused {
 			t.tallyEffects(caseID, planID)
@@ -169,7 +169,7 @@ func (s *Store) LastPublished(ctx context.Context, caseID string) (time.Time, er
 // longestSend is when an effect counts until it has a result. An effect arrives between its claim
 // and its result, so counting it at the later of the two keeps every second within the rate,
 // however long claims wait for their commit.
-const longestSend = 2 * time.Second
+const longestSend = 5 * time.Second
 
 // RateWait returns how long until the plan's rate and the source's allow another effect.
 func (s *Store) RateWait(ctx context.Context, plan Plan, sourceRate float64) (time.Duration, error) {

@@ -119,6 +119,14 @@ func (t *tx) recount(row PlanCase, outcome lazaret.Outcome) {
 		nth, row.Verdict, row.Ref, micros(t.now), row.CaseID, row.PlanID)
 }
 
+// passOver ends a part that its case's workflow has not been given, and has that recorded in its history.
+func (t *tx) passOver(row PlanCase, outcome lazaret.Outcome) {
+	t.end(row, outcome)
+	if row.waiting() {
+		t.post(Post{CaseID: row.CaseID, PlanID: row.PlanID, Signal: lazaret.SignalPlan, Summary: "passed over: " + outcome.Words()}, bulk)
+	}
+}
+
 // end gives a live part its outcome, frees the case, and lets the next of its ordering key go.
 func (t *tx) end(row PlanCase, outcome lazaret.Outcome) {
 	t.recount(row, outcome)

@@ -73,7 +73,7 @@ func (t *tx) hold(plan Plan, row PlanCase) bool {
 		return false
 	}
 	row.Ref = t.keepText(row.CaseID, "the older case is "+older)
-	t.end(row, lazaret.OutcomeHeld)
+	t.passOver(row, lazaret.OutcomeHeld)
 	if plan.Rule != "" {
 		t.exec(`UPDATE cases SET standing_runs = standing_runs + 1 WHERE id = ?`, row.CaseID)
 	}
@@ -111,7 +111,7 @@ func (s *Store) Rehearsed(ctx context.Context, planID, caseID string, passed boo
 			t.exec(`UPDATE plan_cases SET rehearsed = 1, ref = ? WHERE case_id = ? AND plan_id = ?`, row.Ref, caseID, planID)
 			t.exec(`UPDATE cases SET ready = 1 WHERE id = ? AND plan_id = ?`, caseID, planID)
 		} else {
-			t.end(row, lazaret.OutcomeRehearsalFailed)
+			t.passOver(row, lazaret.OutcomeRehearsalFailed)
 		}
 		return t.planCase(planID, caseID), nil
 	})
