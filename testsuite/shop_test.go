@@ -13,9 +13,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/broker"
+	"github.com/lazaret-dlq/lazaret/broker/servicebus"
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/starter"
 	"github.com/lazaret-dlq/lazaret/testsuite"
+	double "github.com/lazaret-dlq/lazaret/testsuite/servicebus"
 	"github.com/lazaret-dlq/lazaret/testsuite/wait"
 	"github.com/lazaret-dlq/lazaret/worker"
 )
@@ -63,7 +66,7 @@ func openShop(t *testing.T, options ...func(*config.Source)) *shop {
 
 func (s *shop) start(t *testing.T, sources ...config.Source) {
 	t.Helper()
-	s.Engine = testsuite.Start(t, worker.Options{Config: config.Config{Sources: sources}})
+	s.Engine = testsuite.Start(t, worker.Options{Config: config.Config{Sources: sources}, Adapters: []broker.Adapter{servicebus.Adapter()}})
 	s.with(func() { s.intake = s.Starter() })
 }
 
@@ -74,6 +77,18 @@ func (s *shop) source(name string) config.Source {
 		Verify: &config.Verifier{Func: s.verify, Timeout: lazaret.Duration(time.Minute)},
 		Hooks:  config.Hooks{Replay: hook(), Reconcile: hook(), Compensate: hook(), Repair: hook(), Rebuild: hook()},
 	}
+}
+
+// onServiceBus returns a source that publishes to a queue, which nobody reads.
+func (s *shop) onServiceBus(t *testing.T, name string) config.Source {
+	t.Helper()
+	namespace, err := double.Start(double.Options{})
+	require.NoError(t, err)
+	t.Cleanup(namespace.Close)
+	require.NoError(t, namespace.CreateQueue(name, double.QueueOptions{}))
+	source := s.source(name)
+	source.Hooks.Replay, source.ServiceBus = nil, &config.ServiceBus{ConnectionString: namespace.ConnectionString(), Queue: name}
+	return source
 }
 
 func withoutVerifier(s *config.Source) { s.Verify = nil }

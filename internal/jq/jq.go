@@ -10,6 +10,7 @@ import (
 	"io"
 	"runtime/metrics"
 	"time"
+	"unicode/utf8"
 
 	"github.com/itchyny/gojq"
 )
@@ -50,7 +51,8 @@ type Value struct{ value any }
 func Parse(text []byte) (v Value, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\uFEFF"))))
 	decoder.UseNumber()
-	if decoder.Decode(&v.value) != nil {
+	// The decoder would replace bytes that are not UTF-8, and a transform would publish the damage.
+	if !utf8.Valid(text) || decoder.Decode(&v.value) != nil {
 		return Value{}, ErrNotJSON
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {

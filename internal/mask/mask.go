@@ -9,6 +9,11 @@ import (
 
 const hidden = "***"
 
+// secretName opens the group that a rule keeps.
+const secretName = `(?i)((?:password|passwd|pwd|secret|token|(?:api|access|account|private|secret)[_-]?key|signature|\bsig)`
+
+var secretWords = []string{"pass", "pwd", "secret", "token", "key", "sig"}
+
 // A rule's pattern only runs on text that has one of its words, since most text has none.
 var rules = []struct {
 	words   []string
@@ -17,11 +22,8 @@ var rules = []struct {
 }{
 	{[]string{"://"}, regexp.MustCompile(`(://[^/\s:@]*:)[^\s/]+@`), "${1}" + hidden + "@"},
 	{[]string{"bearer", "basic"}, regexp.MustCompile(`(?i)\b(bearer|authorization["']?[:=] *["']?basic) +[\w.~+/=-]{8,}`), "${1} " + hidden},
-	{
-		[]string{"pass", "pwd", "secret", "token", "key", "sig"},
-		regexp.MustCompile(`(?i)((?:password|passwd|pwd|secret|token|(?:api|access|account|private|secret)[_-]?key|signature|\bsig)\\?["']?(?: *= *|: *\\?["']))(?:["'][^"']*["']|[^\s"'\\;,&]+)`),
-		"${1}" + hidden,
-	},
+	{secretWords, regexp.MustCompile(secretName + `\\?["']: *\\?["'])[^"'\\]*`), "${1}" + hidden},
+	{secretWords, regexp.MustCompile(secretName + ` *= *)(?:"[^"]*"|'[^']*'|[^\s"';,&]+)`), "${1}" + hidden},
 	{[]string{"password:", "secret:"}, regexp.MustCompile(`(?i)((?:password|secret): *)[^\s"';,&]+`), "${1}" + hidden},
 	{[]string{"eyj", "lzt_", "akia", "_live_"}, regexp.MustCompile(`\b(?:eyJ[\w-]{8,}\.[\w-]+\.[\w-]*|lzt_\w{20,}|AKIA[0-9A-Z]{16}|[sr]k_live_\w{8,})`), hidden},
 }

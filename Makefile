@@ -1,0 +1,33 @@
+# Everything builds without cgo. Property tests are seeded; set RAPID_SEED to try another seed.
+export CGO_ENABLED := 0
+export RAPID_SEED ?= 2027
+
+# Most tests wait on timers, so more of them can run at once than there are cores.
+TEST := go test -count=1 -parallel 4 -timeout 20m
+
+# The packages with tests behind the build tag "services". Those tests fail, and never skip, if
+# a service is missing.
+SERVICE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build services' .)))
+
+.PHONY: build demo test test-services lint bench
+
+build: ## Build bin/lazaret.
+	go build -o bin/lazaret ./cmd/lazaret
+
+demo: ## Run the shop. It needs only Go; the first build takes about five minutes.
+	@go run ./examples/bfstore
+
+test: ## Run every test that needs only Go.
+	$(TEST) ./...
+
+test-services: ## Install RabbitMQ, PostgreSQL, moto and the other clients, and test against them.
+	.ci/with-tools $(TEST) -tags services $(SERVICE_PACKAGES)
+
+lint: ## Run golangci-lint, go vet and workflowcheck, and validate the other files.
+	.ci/with-tools golangci-lint run
+	go vet -tags services ./...
+	go run go.temporal.io/sdk/contrib/tools/workflowcheck@v0.5.0 -test=false ./workflows
+	.ci/with-tools docker-compose --file docker-compose.temporal.yml config --quiet
+
+bench: ## Measure each figure of docs/performance.md beside its baseline.
+	.ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count $(or $(COUNT),1) -timeout 3h ./bench

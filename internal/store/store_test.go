@@ -1,0 +1,222 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/vault"
+)
+
+func open(t *testing.T, path string) (*Store, error) {
+	t.Helper()
+	master, err := vault.ParseMasterKey(strings.Repeat("A", 43) + "=")
+	require.NoError(t, err)
+	return Open(t.Context(), path, master)
+}
+
+func newStore(t *testing.T) *Store {
+	t.Helper()
+	s, err := open(t, filepath.Join(t.TempDir(), "store.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return s
+}
+
+func admit(t *testing.T, s *Store, letter lazaret.DeadLetter) lazaret.Receipt {
+	t.Helper()
+	receipts, err := s.Admit(t.Context(), []Incoming{{Source: "orders", Letter: letter}})
+	require.NoError(t, err)
+	return receipts[0]
+}
+
+// running returns a case that a running plan has released.
+func running(t *testing.T, s *Store, letter lazaret.DeadLetter) Claim {
+	t.Helper()
+	id := admit(t, s, letter).CaseID
+	members, err := s.Candidates(t.Context(), Selection{Filter: lazaret.Filter{Cases: []string{id}}, Limit: 1})
+	require.NoError(t, err)
+	plan, err := s.Freeze(t.Context(), Draft{
+		Terms: lazaret.Terms{Source: "orders", Route: lazaret.Replay, Pace: lazaret.Pace{Rate: 1000}}, Members: members,
+		Describe: func([]Candidate, []string) lazaret.Outlook { return lazaret.Outlook{} },
+	})
+	require.NoError(t, err)
+	setState(t, s, plan.ID, lazaret.PlanRunning)
+	released, err := s.Release(t.Context(), plan.ID, Wave{Number: 1, Effects: 1, Concurrency: 1}, 1)
+	require.NoError(t, err)
+	require.Equal(t, 1, released)
+	return Claim{CaseID: id, PlanID: plan.ID, Generation: 1, Try: 1, Before: Observation{Verdict: lazaret.Absent}, Message: &letter.Message}
+}
+
+func setState(t *testing.T, s *Store, planID string, state lazaret.PlanState) {
+	t.Helper()
+	_, err := s.DecideOnPlan(t.Context(), planID, Decider{}, func(plan *lazaret.Plan, _ []Decision, now time.Time) (string, error) {
+		plan.State, plan.StartedAt, plan.ApprovalExpires = state, now, now.Add(time.Hour)
+		return "", nil
+	})
+	require.NoError(t, err)
+}
+
+func TestATryHasOneSenderAndOnlyUnderARunningPlan(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	claim := running(t, s, lazaret.DeadLetter{})
+	granted := func(c Claim) bool {
+		grant, err := s.Claim(t.Context(), c)
+		assert.NoError(t, err)
+		return grant.Effect != nil
+	}
+	for _, spoil := range []func(*Claim){
+		func(c *Claim) { c.Try = 2 }, func(c *Claim) { c.Generation = 2 }, func(c *Claim) { c.PlanID = "p-other" },
+		func(c *Claim) { c.Before.Verdict = lazaret.Unknown }, func(c *Claim) { c.Before.Verdict = "" },
+	} {
+		spoiled := claim
+		spoil(&spoiled)
+		require.False(t, granted(spoiled))
+	}
+	setState(t, s, claim.PlanID, lazaret.PlanPaused)
+	require.False(t, granted(claim))
+	setState(t, s, claim.PlanID, lazaret.PlanRunning)
+
+	var senders sync.WaitGroup
+	winners := make(chan struct{}, 16)
+	for range cap(winners) {
+		senders.Go(func() {
+			if granted(claim) {
+				winners <- struct{}{}
+			}
+		})
+	}
+	senders.Wait()
+	require.Len(t, winners, 1)
+}
+
+func TestAReplayWithNoRoomForItsStampStillReturnsToItsCase(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	letter := lazaret.DeadLetter{Message: lazaret.Message{Body: []byte("full")}, Origin: lazaret.Origin{Broker: "sqs", NoRoomForStamp: true, DeliveryID: "1"}}
+	claim := running(t, s, letter)
+	_, err := s.Claim(t.Context(), claim)
+	require.NoError(t, err)
+
+	letter.Origin.DeliveryID = "2"
+	require.Equal(t, lazaret.Receipt{CaseID: claim.CaseID, Result: lazaret.Returned}, admit(t, s, letter))
+	letter.Origin.DeliveryID = "3"
+	require.Equal(t, lazaret.Opened, admit(t, s, letter).Result, "one replay comes back once")
+}
+
+func TestAFailedWriteKeepsNothingAndSparesItsGroup(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	var writes sync.WaitGroup
+	for i := range 200 {
+		writes.Go(func() {
+			err := s.write(t.Context(), func(t *tx) error {
+				t.exec(`INSERT INTO secrets VALUES (?, x'')`, fmt.Sprint("test-", i%3, "-", i))
+				if i%3 == 1 {
+					t.exec(`INSERT INTO secrets VALUES ('keyset', x'')`)
+				}
+				if i%3 == 2 {
+					return errors.New("refused")
+				}
+				return nil
+			})
+			assert.Equal(t, i%3 == 0, err == nil)
+		})
+	}
+	writes.Wait()
+	var all, wanted int
+	require.NoError(t, s.readDB.QueryRowContext(t.Context(), `SELECT count(*), sum(name LIKE 'test-0-%') FROM secrets WHERE name LIKE 'test-%'`).Scan(&all, &wanted))
+	require.Equal(t, []int{67, 67}, []int{all, wanted})
+}
+
+func TestAFullDiskRefusesTheWholeBatchAndRecovers(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	limit := func(pages int) {
+		_, err := s.writer.conn.ExecContext(t.Context(), fmt.Sprint("PRAGMA max_page_count = ", pages))
+		require.NoError(t, err)
+	}
+	batch := []Incoming{{}, {Letter: lazaret.DeadLetter{Message: lazaret.Message{Body: make([]byte, 1<<20)}}}}
+	limit(100)
+	_, err := s.Admit(t.Context(), batch)
+	require.ErrorContains(t, err, "full")
+	limit(1 << 20)
+	_, err = s.Admit(t.Context(), batch)
+	require.NoError(t, err)
+	cases, err := s.Cases(t.Context(), lazaret.Filter{}, "", 10)
+	require.NoError(t, err)
+	require.Len(t, cases, 2)
+}
+
+func TestAnyBodyComesBackExactly(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	rapid.Check(t, func(r *rapid.T) {
+		message := lazaret.Message{
+			ID:     string(rapid.SliceOf(rapid.Byte()).Draw(r, "id")),
+			Body:   rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Just[[]byte](nil)).Draw(r, "body"),
+			Native: rapid.SliceOfN(rapid.Byte(), 1, 50).Draw(r, "native"),
+		}
+		receipt := admit(t, s, lazaret.DeadLetter{Message: message, Origin: lazaret.Origin{Address: newID("")}})
+		back, err := s.Letter(t.Context(), receipt.CaseID)
+		require.NoError(r, err)
+		require.Equal(r, [][]byte{message.Body, message.Native}, [][]byte{back.Message.Body, back.Message.Native})
+		require.Equal(r, message.Body == nil, back.Message.Body == nil)
+	})
+}
+
+func TestEvidenceOpensOnlyWithItsOwnCasesKey(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	first, second := admit(t, s, lazaret.DeadLetter{}).CaseID, admit(t, s, lazaret.DeadLetter{}).CaseID
+	require.NoError(t, s.write(t.Context(), func(t *tx) error {
+		t.exec(`UPDATE arrivals SET sealed = (SELECT sealed FROM arrivals WHERE case_id = ?) WHERE case_id = ?`, first, second)
+		return nil
+	}))
+	_, err := s.Letter(t.Context(), second)
+	require.ErrorContains(t, err, "decrypt")
+}
+
+func TestADraftThatACrashCutShortFreesItsCases(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	id := admit(t, s, lazaret.DeadLetter{}).CaseID
+	members, err := s.Candidates(t.Context(), Selection{Limit: 1})
+	require.NoError(t, err)
+	require.Panics(t, func() {
+		_, _ = s.Freeze(t.Context(), Draft{Members: members, Describe: func([]Candidate, []string) lazaret.Outlook { panic("crash") }})
+	})
+	held, err := s.Case(t.Context(), id)
+	require.NoError(t, err)
+	_, err = s.Plan(t.Context(), held.Plan)
+	require.ErrorIs(t, err, lazaret.ErrNotFound, "nobody can approve a draft")
+
+	require.NoError(t, s.DropDrafts(t.Context()))
+	freed, err := s.Case(t.Context(), id)
+	require.NoError(t, err)
+	require.Equal(t, []string{"", string(lazaret.Quarantined)}, []string{freed.Plan, string(freed.State)})
+}
+
+func TestAStoreFromANewerReleaseIsRefused(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "store.db")
+	s, err := open(t, path)
+	require.NoError(t, err)
+	require.NoError(t, s.write(t.Context(), func(t *tx) error {
+		t.exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)`)
+		return nil
+	}))
+	require.NoError(t, s.Close())
+	_, err = open(t, path)
+	require.ErrorContains(t, err, "it has format 999")
+}
