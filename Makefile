@@ -7,7 +7,7 @@ TEST := go test -count=1 -parallel 4 -timeout 20m
 
 # The packages with tests behind the build tag "services". Those tests fail, and never skip, if
 # a service is missing.
-SERVICE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build services' .)))
+SERVICE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=bench '^//go:build services' .)))
 
 .PHONY: build demo test test-services lint bench
 
@@ -30,4 +30,4 @@ lint: ## Run golangci-lint, go vet and workflowcheck, and validate the other fil
 	.ci/with-tools docker-compose --file docker-compose.temporal.yml config --quiet
 
 bench: ## Measure each figure of docs/performance.md beside its baseline.
-	.ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count $(or $(COUNT),1) -timeout 3h ./bench
+	.ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count $(or $(COUNT),1) -p 1 -timeout 3h ./bench ./broker/... ./internal/triage

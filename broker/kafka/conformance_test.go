@@ -8,6 +8,7 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/broker/kafka"
 	"github.com/lazaret-dlq/lazaret/testsuite/brokertest"
+	"github.com/lazaret-dlq/lazaret/testsuite/storesink"
 )
 
 func harness() brokertest.Harness {
@@ -34,4 +35,4 @@ func TestConformance(t *testing.T) {
 	brokertest.Run(t, harness())
 }
 
-func BenchmarkDrain(b *testing.B) { brokertest.BenchmarkDrain(b, harness(), nil) }
+func BenchmarkDrain(b *testing.B) { brokertest.BenchmarkDrain(b, harness(), storesink.New) }

@@ -17,6 +17,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/testsuite/brokertest"
 	rabbittest "github.com/lazaret-dlq/lazaret/testsuite/rabbitmq"
+	"github.com/lazaret-dlq/lazaret/testsuite/storesink"
 )
 
 func TestMain(m *testing.M) { os.Exit(rabbittest.Main(m)) }
@@ -41,7 +42,7 @@ func TestConformance(t *testing.T) {
 
 func BenchmarkDrain(b *testing.B) {
 	for _, kind := range queueTypes {
-		b.Run(string(kind), func(b *testing.B) { brokertest.BenchmarkDrain(b, harness(kind), nil) })
+		b.Run(string(kind), func(b *testing.B) { brokertest.BenchmarkDrain(b, harness(kind), storesink.New) })
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/testsuite/brokertest"
 	double "github.com/lazaret-dlq/lazaret/testsuite/servicebus"
+	"github.com/lazaret-dlq/lazaret/testsuite/storesink"
 )
 
 func harness(newFixture func(testing.TB) brokertest.Fixture) brokertest.Harness {
@@ -90,4 +91,6 @@ func TestConformanceOnRealAzure(t *testing.T) {
 	}))
 }
 
-func BenchmarkDrain(b *testing.B) { brokertest.BenchmarkDrain(b, harness(queueOnDouble), nil) }
+func BenchmarkDrain(b *testing.B) {
+	brokertest.BenchmarkDrain(b, harness(queueOnDouble), storesink.New)
+}

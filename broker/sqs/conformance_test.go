@@ -7,6 +7,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret/broker/sqs"
 	"github.com/lazaret-dlq/lazaret/testsuite/brokertest"
+	"github.com/lazaret-dlq/lazaret/testsuite/storesink"
 )
 
 func harness(suffix string, newFixture func(tb testing.TB, suffix string) brokertest.Fixture) brokertest.Harness {
@@ -36,4 +37,6 @@ func TestConformance(t *testing.T) {
 	runConformance(t, onFake)
 }
 
-func BenchmarkDrain(b *testing.B) { brokertest.BenchmarkDrain(b, harness(standard, onFake), nil) }
+func BenchmarkDrain(b *testing.B) {
+	brokertest.BenchmarkDrain(b, harness(standard, onFake), storesink.New)
+}

@@ -13,29 +13,25 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/broker"
-	"github.com/lazaret-dlq/lazaret/config"
 )
 
-// NewSink makes the sink that a benchmark drains a source into.
-type NewSink func(tb testing.TB, source config.Source) broker.Sink
+// NewSink makes the sink that a benchmark drains into, as storesink.New does.
+type NewSink func(tb testing.TB) broker.Sink
 
 // BenchmarkDrain measures the adapter beside a bare receive-and-acknowledge loop, for 1 KB and
 // 64 KB bodies. It reports both rates and their ratio, "drain/bare". The fixtures must be
-// BareReceivers. With a nil newSink, each Keep takes 2 ms, as an fsync might.
+// BareReceivers.
 //
 // One operation is a whole backlog, so run it with -benchtime 3x or the like.
 func BenchmarkDrain(b *testing.B, harness Harness, newSink NewSink) {
 	b.Helper()
-	if newSink == nil {
-		newSink = func(testing.TB, config.Source) broker.Sink { return &pausingSink{} }
-	}
 	for _, backlog := range []struct{ kilobytes, count int }{{1, 10_000}, {64, 1_000}} {
 		b.Run(fmt.Sprint(backlog.kilobytes, "KB"), func(b *testing.B) {
 			var bare, drained time.Duration
 			for b.Loop() {
 				bare += timeBareLoop(b, filled(b, harness, backlog.kilobytes, backlog.count), backlog.count)
 				fixture := filled(b, harness, backlog.kilobytes, backlog.count)
-				drained += timeDrain(b, harness.Adapter, fixture, newSink(b, fixture.Source()), backlog.count)
+				drained += timeDrain(b, harness.Adapter, fixture, newSink(b), backlog.count)
 			}
 			total := float64(b.N * backlog.count)
 			b.ReportMetric(0, "ns/op")
@@ -118,15 +114,3 @@ func (s *countingSink) Keep(ctx context.Context, letters []lazaret.DeadLetter) e
 	}
 	return nil
 }
-
-// pausingSink commits one batch at a time, like a store with one disk.
-type pausingSink struct{ disk sync.Mutex }
-
-func (s *pausingSink) Keep(context.Context, []lazaret.DeadLetter) error {
-	s.disk.Lock()
-	defer s.disk.Unlock()
-	time.Sleep(2 * time.Millisecond)
-	return nil
-}
-
-func (*pausingSink) Report(error) {}

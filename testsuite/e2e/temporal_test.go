@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"net"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -71,43 +70,9 @@ func TestOperatorsAndAuditorsCanUseTheStockCommand(t *testing.T) {
 	})
 }
 
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
-// listening starts a program for the length of the test, and waits until it listens.
-func listening(t *testing.T, dir, address, name string, args ...string) {
-	t.Helper()
-	command := exec.CommandContext(t.Context(), name, args...)
-	command.Dir, command.Env = dir, []string{"HOME=" + dir, "TEMPORAL_VERSION_CHECK_DISABLED=1"}
-	require.NoError(t, command.Start())
-	t.Cleanup(func() { _ = command.Wait() })
-	wait.Equal(t, true, func() bool {
-		connection, err := net.Dial("tcp", address)
-		return err == nil && connection.Close() == nil
-	})
-}
-
-func startDevServer(t *testing.T) (address string) {
-	t.Helper()
-	address = freeAddress(t)
-	_, port, _ := net.SplitHostPort(address)
-	listening(t, t.TempDir(), address, "temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port,
-		"--dynamic-config-value", "frontend.enableServerVersionCheck=false")
-	wait.Equal(t, true, func() bool {
-		_, ok := temporal(t, address, "", "operator", "cluster", "health")
-		return ok
-	})
-	return address
-}
-
 func TestOnAnOutsideTemporalABareSignalApprovesNothing(t *testing.T) {
 	t.Parallel()
-	address, b := startDevServer(t), newBusiness(t)
+	address, b := binary.StartTemporal(t), newBusiness(t)
 	b.fix()
 	s := newSite(t, b.settings(""), "--temporal", address)
 	require.False(t, s.Data().Has("temporal.db"))
@@ -126,10 +91,10 @@ func TestOnAnOutsideTemporalABareSignalApprovesNothing(t *testing.T) {
 
 func TestTheLibraryExampleRecoversACase(t *testing.T) {
 	t.Parallel()
-	dir, listen, ctx := t.TempDir(), freeAddress(t), t.Context()
+	dir, listen, ctx := t.TempDir(), binary.FreeAddress(t), t.Context()
 	example, err := binary.Build("examples/library", dir)
 	require.NoError(t, err)
-	listening(t, dir, listen, example, "-temporal", startDevServer(t), "-listen", listen)
+	binary.Listening(t, dir, listen, example, "-temporal", binary.StartTemporal(t), "-listen", listen)
 	token, err := datadir.Dir(filepath.Join(dir, datadir.Default)).ReadLine(datadir.AdminToken)
 	require.NoError(t, err)
 	admin := client.New("http://"+listen, token)
