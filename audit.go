@@ -43,6 +43,7 @@ type Fact struct {
 type AuditEntry struct {
 	Fact
 	Detail     string `json:"detail,omitempty"`
-	WorkflowID string `json:"workflow_id"`
-	EventID    int64  `json:"event_id"`
+	WorkflowID string `json:"workflow_id,omitempty"`
+	// EventID is 0 for an entry that was read from the store's copy of a decision.
+	EventID int64 `json:"event_id,omitempty"`
 }

@@ -107,7 +107,7 @@ type Case struct {
 	// Plan is the live plan that holds the case.
 	Plan     string `json:"plan,omitempty"`
 	Assignee string `json:"assignee,omitempty"`
-	// LinkedTo is an earlier case with the same application id.
+	// LinkedTo is an earlier case with the same application id, or one whose replay this may be.
 	LinkedTo string `json:"linked_to,omitempty"`
 	// PossibleDuplicateOf is an earlier case that may be this very delivery.
 	PossibleDuplicateOf string `json:"possible_duplicate_of,omitempty"`

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/lazaret-dlq/lazaret"
-	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
 // decisionsAtOnce bounds a result. Each decision has a signal of its own, so none is left unread.
@@ -12,7 +11,7 @@ const decisionsAtOnce = 100
 
 // Hearing asks what has been decided on a case or a plan.
 type Hearing struct {
-	CaseID, PlanID string
+	Ref
 	// After is the last decision that the workflow has recorded.
 	After int64
 	// Signal, if one woke the workflow, is its name, and DecisionID what it claimed to be about.
@@ -40,7 +39,15 @@ func (a *Activities) ReadDecisions(ctx context.Context, in Hearing) (out Decided
 		if err != nil {
 			return out, err
 		}
+		closing, err := a.Store.Closing(ctx, in.CaseID, in.Generation)
+		if err != nil {
+			return out, err
+		}
 		out.Assignee, out.Attestation = c.Assignee, c.Attestation
+		if closing != nil {
+			// The task that closed the case may have been lost, and must be led to its closing again.
+			out.Attestation = closing.Attestation
+		}
 	} else {
 		plan, err := a.Store.Plan(ctx, in.PlanID)
 		if err != nil {
@@ -54,7 +61,7 @@ func (a *Activities) ReadDecisions(ctx context.Context, in Hearing) (out Decided
 	}
 	out.Heard = in.After
 	for _, d := range decisions {
-		out.record(d)
+		out.Audit = append(out.Audit, d.Fact())
 		out.Heard = d.Seq
 	}
 	if in.Signal == "" {
@@ -64,13 +71,9 @@ func (a *Activities) ReadDecisions(ctx context.Context, in Hearing) (out Decided
 	switch {
 	case claimed.ID != "" && claimed.CaseID == in.CaseID && claimed.PlanID == in.PlanID:
 	case claimed.ID != "" && claimed.ID == out.Attestation:
-		out.record(claimed) // It was made on the plan, for all that the plan has sent.
+		out.Audit = append(out.Audit, claimed.Fact()) // It was made on the plan, for all that the plan has sent.
 	default:
 		out.add(lazaret.Fact{Step: lazaret.StepIgnored}, "a signal %q matched no stored decision that applies, and changed nothing", in.Signal)
 	}
 	return out, err
-}
-
-func (t *Trail) record(d store.Decision) {
-	t.add(lazaret.Fact{At: d.At, Step: lazaret.Step(d.Kind), Person: d.Person, Plan: d.PlanID, Ref: d.Ref}, "%s", d.Summary)
 }

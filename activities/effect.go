@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/hooks"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
@@ -154,6 +155,8 @@ func resultOf(err error) store.Result {
 		return store.Uncertain
 	case errors.Is(err, lazaret.ErrPermanent):
 		return store.Refused
+	case errors.Is(err, hooks.ErrErrored):
+		return store.Errored
 	}
 	return store.Failed
 }
@@ -173,6 +176,7 @@ func acted(w store.Work, effect store.Effect) (out Acted) {
 		store.Sent:       "sent to %s",
 		store.Unfinished: "sent to %s, but interrupted before its result was known",
 		store.Uncertain:  "sent to %s, with no answer",
+		store.Errored:    "sent to %s, which answered with an error",
 		store.Failed:     "%s did not take it",
 		store.Refused:    "%s refused it",
 	}[effect.Result], what, effect.Destination)

@@ -148,7 +148,7 @@ func (a *Activities) lookBefore(ctx context.Context, in Check, w store.Work) (*C
 	switch {
 	case err != nil:
 		return nil, err
-	case w.Plan.Route.GivesUp() && answer.Verdict != lazaret.Inconsistent:
+	case w.Plan.Route.GivesUp() && answer.Verdict.Or(w.Case.Verdict) != lazaret.Inconsistent:
 		return a.close(ctx, in, w, lazaret.ByDiscard, answer)
 	}
 	return a.settle(ctx, in, w, answer)

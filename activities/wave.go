@@ -108,8 +108,14 @@ func (w *wave) stopCondition(ctx context.Context, plan store.Plan) (failing bool
 		return true, fmt.Sprintf("more than %d of the last %d cases failed: %s", plan.Pace.MaxFailures, lazaret.FailureWindow, failures), nil
 	}
 	failures, err := w.Store.RecentFailures(ctx, plan, math.MaxInt32)
-	if err != nil || len(failures) == 0 {
+	if err != nil {
 		return false, "", err
+	}
+	if len(failures) == 0 {
+		if w.passed(plan) && plan.Progress.Waiting > 0 && plan.Verifier != nil && plan.Progress.Outcomes[lazaret.OutcomeResolved] == 0 {
+			return true, "no effect of the canary was confirmed: " + plan.Progress.Outcomes.String(), nil
+		}
+		return false, "", nil
 	}
 	if w.failingFrom.IsZero() {
 		w.failingFrom = time.Now()

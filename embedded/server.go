@@ -67,6 +67,8 @@ func tuning() dynamicconfig.StaticClient {
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():           1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key():          1,
 		dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 100,
+		// By default tasks are read 20 times a second, which adds up to 50 ms to every signal.
+		dynamicconfig.TransferProcessorMaxPollRPS.Key(): 500,
 		// A slow disk should slow the shard down, not make it reload.
 		dynamicconfig.ShardIOTimeout.Key():                                      30 * time.Second,
 		dynamicconfig.TransferProcessorSchedulerWorkerCount.Key():               taskWorkers,

@@ -55,7 +55,7 @@ func caseInput(c store.Case) CaseInput {
 	case c.PossibleDuplicateOf != "":
 		opening.Summary += "; it may be a duplicate of " + c.PossibleDuplicateOf
 	case c.LinkedTo != "":
-		opening.Summary += "; it has the same application id as " + c.LinkedTo
+		opening.Summary += "; it is linked to " + c.LinkedTo
 	}
 	return CaseInput{Audit: []lazaret.Fact{opening}, CaseID: c.ID, Generation: c.Generation}
 }

@@ -163,7 +163,7 @@ func TestCasesThatApprovalOvertakesRehearseForThemselves(t *testing.T) {
 	s := openShop(t, func(s *config.Source) {
 		s.Hooks.Rehearse = &config.Hook{Func: func(_ context.Context, call lazaret.Call) (string, error) {
 			if rehearsals.Add(1); call.BusinessKey == "o29" {
-				return "", errors.New("no")
+				return "", lazaret.ErrPermanent
 			}
 			return "", nil
 		}}

@@ -99,7 +99,7 @@ func (c *caseRun) listen(until workflow.Future) (wake bool) {
 		return true
 	}
 	decided := quick[activities.Decided](c.ctx, "ReadDecisions",
-		activities.Hearing{CaseID: c.ref.CaseID, After: c.heard, Signal: signal.name, DecisionID: signal.DecisionID})
+		activities.Hearing{Ref: c.ref, After: c.heard, Signal: signal.name, DecisionID: signal.DecisionID})
 	c.heard, c.status.Assignee = decided.Heard, decided.Assignee
 	if decided.Attestation != "" && !c.closed() {
 		c.verify(activities.Check{Ref: c.ref, Moment: activities.OnAttestation, Attestation: decided.Attestation})

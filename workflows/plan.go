@@ -84,6 +84,6 @@ func (p *planRun) listen(until workflow.Future) {
 // read records the stored decisions, and takes the state that they leave the plan in.
 func (p *planRun) read(signal heard) {
 	decided := quick[activities.Decided](p.ctx, "ReadDecisions",
-		activities.Hearing{PlanID: p.id, After: p.heard, Signal: signal.name, DecisionID: signal.DecisionID})
+		activities.Hearing{Ref: activities.Ref{PlanID: p.id}, After: p.heard, Signal: signal.name, DecisionID: signal.DecisionID})
 	p.heard, p.status.State, p.status.NeedsReview = decided.Heard, decided.State, decided.NeedsReview
 }

@@ -45,15 +45,16 @@ func (r *recovery) run() activities.Ending {
 			return outcome(lazaret.OutcomeNotConfirmed)
 		}
 		acted := r.act(try)
+		failed := acted.Result == store.Failed || acted.Result == store.Errored
 		switch {
 		case acted.Over():
 			return acted.Ending
 		case acted.Result == "":
 			r.sleep(acted.Wait.Std())
 			continue
-		case acted.Result == store.Refused, acted.Result == store.Failed && try == maxTries:
+		case acted.Result == store.Refused, failed && try == maxTries:
 			return outcome(lazaret.OutcomeEffectFailed)
-		case acted.Result != store.Failed:
+		case !failed:
 			ending := r.lookAfter()
 			// What may not have arrived is sent again only if it is still absent after the full timeout.
 			mayHaveArrived = acted.Result == store.Uncertain && r.last.Verdict == lazaret.Absent && !r.last.Over()

@@ -29,8 +29,8 @@ func Register(registry worker.WorkflowRegistry) {
 var untilItWorks = temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 30 * time.Second}
 
 const (
-	// longestStep has room for a verifier and a hook at their slowest.
-	longestStep = 2*config.MaxCallTimeout + time.Minute
+	// longestStep has room for three calls of a verifier or a hook at their slowest.
+	longestStep = 3*config.MaxCallTimeout + time.Minute
 	longestWave = 365 * 24 * time.Hour
 )
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -51,7 +52,7 @@ func (a *app) plan() *cobra.Command {
 		}
 		return output(a, plan, present.Plan)
 	})
-	cmd.Flags().BoolVar(&wait, "wait", false, "show live progress until the plan ends; fail unless it ends as done")
+	cmd.Flags().BoolVar(&wait, "wait", false, "show live progress until the plan ends; fail if it stops, or any case fails")
 	cmd.Flags().BoolVar(&listCases, "cases", false, "list the plan's cases")
 	cmd.Flags().StringVar((*string)(&outcome), "outcome", "", "list its cases with this outcome, such as failed_again")
 	addLimitFlag(cmd, &limit)
@@ -81,10 +82,11 @@ func (a *app) follow(ctx context.Context, server *client.Client, plan lazaret.Pl
 		}
 	}
 	display.clear()
-	if err := output(a, plan, present.Standing); err != nil || plan.State == lazaret.PlanDone {
+	failed := slices.ContainsFunc(lazaret.Outcomes(), func(o lazaret.Outcome) bool { return o.Failed() && plan.Progress.Outcomes[o] > 0 })
+	if err := output(a, plan, present.Standing); err != nil || plan.State == lazaret.PlanDone && !failed {
 		return err
 	}
-	return fmt.Errorf("the plan did not run to its end; `lazaret plan %s --cases` lists its cases", plan.ID)
+	return fmt.Errorf("not every case was recovered; `lazaret plan %s --cases` lists them", plan.ID)
 }
 
 // progressLine rewrites one line on a terminal, and elsewhere prints a line every few seconds.

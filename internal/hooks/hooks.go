@@ -18,6 +18,9 @@ import (
 // maxAnswer is how many bytes of an answer are kept.
 const maxAnswer = 16 << 10
 
+// ErrErrored marks a hook that has finished with an error, and may have done part of its work.
+var ErrErrored = errors.New("the hook failed")
+
 // Caller calls verifiers and hooks. It is safe for concurrent use.
 type Caller struct {
 	signer *standardwebhooks.Webhook

@@ -130,10 +130,13 @@ func statusError(status int, answer []byte) error {
 	}
 	err := fmt.Errorf("HTTP %d: %.1000s", status, bytes.TrimSpace(answer))
 	switch {
-	case status == http.StatusGatewayTimeout:
+	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
+		// The hook behind the proxy may still be at work.
 		return fmt.Errorf("%w: %w", lazaret.ErrUncertain, err)
-	case status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests:
+	case status == http.StatusServiceUnavailable || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests:
 		return err
+	case status >= http.StatusInternalServerError:
+		return fmt.Errorf("%w: %w", ErrErrored, err)
 	}
 	return fmt.Errorf("%w: %w", lazaret.ErrPermanent, err)
 }

@@ -54,7 +54,18 @@ func (o *Ops) planTrail(ctx context.Context, name string) ([]lazaret.AuditEntry,
 	if err != nil {
 		return nil, err
 	}
-	return o.trail(ctx, plan.WorkflowID, plan.ProposedAt, patience)
+	entries, err := o.trail(ctx, plan.WorkflowID, plan.ProposedAt, patience)
+	if err != nil {
+		return nil, err
+	}
+	// An attestation may come after the plan's workflow has ended. It is then in its cases' histories only.
+	decisions, err := o.Store.DecisionsAfter(ctx, "", plan.ID, 0, lazaret.MaxPage)
+	for _, d := range decisions {
+		if d.Kind == lazaret.Attest {
+			entries = append(entries, lazaret.AuditEntry{Fact: d.Fact()})
+		}
+	}
+	return entries, err
 }
 
 func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.AuditEntry, _ error) {

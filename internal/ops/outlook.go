@@ -29,12 +29,12 @@ func (d *draft) outlook(members []store.Candidate, lost []string) lazaret.Outloo
 	slices.SortFunc(groups, func(a, b lazaret.GroupCount) int { return cmp.Or(b.Cases-a.Cases, strings.Compare(a.Group, b.Group)) })
 	return lazaret.Outlook{
 		Groups: groups[:min(len(groups), lazaret.MaxGroupsShown)], GroupCount: len(groups),
-		Duration: d.duration(len(members)), LeftOut: d.leftOut, Hazards: d.hazards,
+		Duration: d.duration(members), LeftOut: d.leftOut, Hazards: d.hazards,
 	}
 }
 
-func (d *draft) duration(cases int) lazaret.Duration {
-	pace := d.terms.Pace
+func (d *draft) duration(members []store.Candidate) lazaret.Duration {
+	pace, cases := d.terms.Pace, len(members)
 	var total time.Duration
 	if d.terms.Verifier == nil && pace.Canary > 0 && cases > pace.Canary {
 		total = d.source.QuietPeriod.Std()
@@ -44,6 +44,14 @@ func (d *draft) duration(cases int) lazaret.Duration {
 		effects = min(effects, cases)
 		total += time.Duration(float64(effects-done) / (pace.Rate * share) * float64(time.Second))
 		done = effects
+	}
+	if d.terms.Verifier == nil && !d.terms.Route.GivesUp() {
+		ahead := map[string]time.Duration{}
+		for _, c := range members {
+			if c.Place.Key != "" {
+				total, ahead[c.Place.Key] = max(total, ahead[c.Place.Key]), ahead[c.Place.Key]+d.source.QuietPeriod.Std()
+			}
+		}
 	}
 	return lazaret.Duration(max(total.Round(time.Second), time.Second))
 }
@@ -69,7 +77,7 @@ func (o *Ops) findHazards(ctx context.Context, d *draft) error {
 		return nil
 	}
 	expiry := d.source.Approval.For(route).ExpiresAfter
-	d.warn(d.duration(cases) > expiry, lazaret.HazardExpiry, "at this rate the plan outlasts its approval, and will stop after %s", expiry)
+	d.warn(d.duration(d.members) > expiry, lazaret.HazardExpiry, "at this rate the plan outlasts its approval, and will stop after %s", expiry)
 	if route.GivesUp() {
 		return nil
 	}

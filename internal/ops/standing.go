@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -11,6 +12,9 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
+
+// maxStandingCases bounds a plan that nobody looks at. The rest go in the next.
+const maxStandingCases = 10_000
 
 // RunStandingPlan proposes and approves plans for the cases that a rule matches, until ctx ends.
 // A rule has one live plan at a time, and each is an ordinary one, with a canary.
@@ -25,15 +29,26 @@ func (o *Ops) RunStandingPlan(ctx context.Context, source *sources.Source, rule 
 }
 
 func (o *Ops) applyRule(ctx context.Context, source *sources.Source, rule config.StandingPlan) error {
-	plan, err := o.Store.LatestPlanOfRule(ctx, source.Name, rule.Name)
+	// No person's name has a colon, so nobody can pass for a rule.
+	name := "rule:" + rule.Name
+	const longestBackoff = 6
+	plan, stops, err := o.Store.LatestPlanOfRule(ctx, source.Name, rule.Name, longestBackoff)
+	limits := store.StandingLimits{MaxCases: maxStandingCases, MaxRuns: rule.Limit(), MaxReplays: math.MaxInt32, QuietSince: time.Now().Add(-rule.Delay())}
+	if rule.Route == lazaret.Replay {
+		limits.MaxReplays = source.MaxReplays
+	}
 	switch {
 	case err != nil:
 		return err
 	case plan.State == lazaret.PlanProposed:
 		// The process stopped between the proposal and the approval, and the rule may have changed since.
-		return o.Store.EndPlan(ctx, plan.ID, lazaret.PlanStopped, "Lazaret stopped before its rule approved it")
-	case plan.State.Live(), plan.State == lazaret.PlanStopped && time.Since(plan.EndedAt) < rule.Delay():
+		_, err = o.Store.DecideOnPlan(ctx, plan.ID, store.Decider{Kind: lazaret.Reject, Person: name}, steer(name, lazaret.DecisionRequest{Kind: lazaret.Reject}))
+		return err
+	case plan.State.Live(), stops > 0 && time.Since(plan.EndedAt) < rule.Delay()<<(stops-1):
 		return nil
+	case stops > 0:
+		// The fault is likely still there, so only a canary tries it, and ever less often.
+		limits.MaxCases = defaultPace.Canary
 	}
 	proposal := lazaret.Proposal{
 		Select: lazaret.Filter{
@@ -45,12 +60,10 @@ func (o *Ops) applyRule(ctx context.Context, source *sources.Source, rule config
 	if rule.Rate > 0 {
 		proposal.Rate = &rule.Rate
 	}
-	d, err := o.draft(ctx, lazaret.Token{}, proposal, &store.StandingLimits{MaxRuns: rule.Limit(), QuietSince: time.Now().Add(-rule.Delay())})
+	d, err := o.draft(ctx, lazaret.Token{}, proposal, &limits)
 	if err != nil || len(d.members) == 0 {
 		return err
 	}
-	// No person's name has a colon, so nobody can pass for a rule.
-	name := "rule:" + rule.Name
 	if plan, err = o.freeze(ctx, d, name, rule.Name); err != nil {
 		return err
 	}

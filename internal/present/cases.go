@@ -72,7 +72,7 @@ func Case(to io.Writer, c lazaret.CaseDetail) {
 	t.field("last outcome", c.Outcome.Words())
 	t.field("last verdict", string(c.Verdict))
 	t.field("assignee", c.Assignee)
-	t.field("same id as", c.LinkedTo)
+	t.field("linked to", c.LinkedTo)
 	t.field("may duplicate", c.PossibleDuplicateOf)
 	t.field("legal hold", only(c.LegalHold, "yes"))
 	t.field("workflow", c.WorkflowID)

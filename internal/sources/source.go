@@ -3,6 +3,7 @@ package sources
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -89,11 +90,21 @@ func (s *Source) Rehearses(route lazaret.Route) bool {
 // Rehearse tries the message that would be published against the consumer, without effects.
 func (s *Source) Rehearse(ctx context.Context, call lazaret.Call) (passed bool, answer string) {
 	call.Message, call.IdempotencyKey = outgoing(call), call.IdempotencyKey+".rehearsal."+call.PlanID
-	answer, err := s.caller.Run(ctx, s.Hooks.Rehearse, call)
-	if err != nil {
-		return false, err.Error()
+	// A rehearsal has no effect, so even a timeout is safe to try again.
+	for pause := 250 * time.Millisecond; ; pause *= 4 {
+		answer, err := s.caller.Run(ctx, s.Hooks.Rehearse, call)
+		if err == nil {
+			return true, answer
+		}
+		if errors.Is(err, lazaret.ErrPermanent) || pause > time.Second {
+			return false, err.Error()
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return false, err.Error()
+		}
 	}
-	return true, answer
 }
 
 // Report records a contact with the broker, or a problem. It reports whether the health has changed.

@@ -13,6 +13,8 @@ type Closing struct {
 	Basis   lazaret.Basis
 	Outcome lazaret.Outcome
 	PlanID  string
+	// Attestation is the decision that covered the case when it closed.
+	Attestation string
 	// AttestedBy is the person whose attestation closed the case.
 	AttestedBy string
 	Observation
@@ -23,8 +25,8 @@ type Closing struct {
 func (s *Store) Closing(ctx context.Context, caseID string, generation int) (*Closing, error) {
 	return read(ctx, s, func(r *session) (*Closing, error) {
 		var c Closing
-		if !r.query(`SELECT state, basis, outcome, plan_id, attested_by, verdict, ref, at FROM closings WHERE case_id = ? AND generation = ?`,
-			caseID, generation).one(&c.State, &c.Basis, &c.Outcome, &c.PlanID, &c.AttestedBy, &c.Verdict, &c.Ref, timeIn{&c.At}) {
+		if !r.query(`SELECT state, basis, outcome, plan_id, attestation, attested_by, verdict, ref, at FROM closings WHERE case_id = ? AND generation = ?`,
+			caseID, generation).one(&c.State, &c.Basis, &c.Outcome, &c.PlanID, &c.Attestation, &c.AttestedBy, &c.Verdict, &c.Ref, timeIn{&c.At}) {
 			return nil, nil
 		}
 		return &c, nil
@@ -40,7 +42,7 @@ func (s *Store) CloseCase(ctx context.Context, seen Case, planID string, basis l
 		if err != nil || !w.mayClose(seen, basis, t.now) {
 			return nil, err
 		}
-		c := Closing{State: lazaret.Resolved, Basis: basis, Outcome: lazaret.OutcomeResolved, PlanID: planID, At: t.now}
+		c := Closing{State: lazaret.Resolved, Basis: basis, Outcome: lazaret.OutcomeResolved, PlanID: planID, Attestation: w.Case.Attestation, At: t.now}
 		switch {
 		case basis == lazaret.ByDiscard:
 			c.State, c.Outcome = lazaret.Discarded, lazaret.OutcomeDiscarded
@@ -59,12 +61,17 @@ func (s *Store) CloseCase(ctx context.Context, seen Case, planID string, basis l
 		if w.Case.Plan != "" && w.Case.Plan != planID {
 			t.end(t.planCase(w.Case.Plan, seen.ID), lazaret.OutcomeChanged)
 		}
+		if w.Case.Attempts > 0 {
+			for _, earlier := range all(t.query(planCaseColumns+`WHERE p.case_id = ? AND p.status = ?`, seen.ID, lazaret.OutcomeUnverified), planCaseFields) {
+				t.recount(earlier, lazaret.OutcomeChanged)
+			}
+		}
 		t.exec(`UPDATE cases SET phase = ?, closed_at = ?, closed_by = ?, verdict = ?, outcome = ?, alert = '', attestation = '',
 			legal_hold = legal_hold OR ? WHERE id = ?`,
 			c.State, micros(t.now), basis, c.Verdict, c.Outcome, w.Plan.Route == lazaret.Retain, seen.ID)
-		t.exec(`INSERT INTO closings (case_id, generation, state, basis, outcome, plan_id, attested_by, verdict, ref, at)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			seen.ID, seen.Generation, c.State, basis, c.Outcome, planID, c.AttestedBy, c.Verdict, c.Ref, micros(t.now))
+		t.exec(`INSERT INTO closings (case_id, generation, state, basis, outcome, plan_id, attestation, attested_by, verdict, ref, at)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			seen.ID, seen.Generation, c.State, basis, c.Outcome, planID, c.Attestation, c.AttestedBy, c.Verdict, c.Ref, micros(t.now))
 		return &c, nil
 	})
 }
@@ -96,33 +103,38 @@ func (s *Store) Conclude(ctx context.Context, caseID, planID string, outcome laz
 			outcome = lazaret.OutcomeFailedAgain
 		}
 		w.Part.Observation = last
-		t.end(w.Part, outcome)
-		if outcome != lazaret.OutcomeUnverified {
-			t.exec(`UPDATE cases SET phase = 'investigating' WHERE id = ? AND closed_at = 0`, caseID)
-		}
+		t.conclude(w.Part, outcome)
 		return t.planCase(planID, caseID), nil
 	})
 }
 
-// HandBack returns a case to its plan, which cannot make effects just now: to wait again if the
-// plan is live, and else to be free. It returns the part.
+// HandBack takes back a case whose plan cannot make effects just now, and returns its part. If the
+// plan may yet go on, the case waits for it: in flight, where it has made an effect, so that no wave
+// passes without its verdict.
 func (s *Store) HandBack(ctx context.Context, caseID, planID string) (PlanCase, error) {
 	return change(ctx, s, func(t *tx) (PlanCase, error) {
 		w, err := t.work(caseID, planID)
 		if err != nil || !w.Part.InFlight() {
 			return w.Part, err
 		}
-		t.exec(`UPDATE cases SET phase = 'investigating', ready = 1 WHERE id = ? AND closed_at = 0`, caseID)
-		switch {
-		case w.Plan.State.Live():
+		switch tried := len(w.Effects) > 0; {
+		case w.Plan.State.Live() && !tried:
 			t.move(w.Part, statusPending)
+		case w.Plan.State.Live() && t.now.Before(w.Plan.ApprovalExpires):
 		case w.Case.Outstanding == planID:
-			t.end(w.Part, lazaret.OutcomeNotConfirmed)
-		case len(w.Effects) > 0:
-			t.end(w.Part, lazaret.OutcomeEffectFailed)
+			t.conclude(w.Part, lazaret.OutcomeNotConfirmed)
+		case tried:
+			t.conclude(w.Part, lazaret.OutcomeEffectFailed)
 		default:
-			t.end(w.Part, lazaret.OutcomeNotRun)
+			t.conclude(w.Part, lazaret.OutcomeNotRun)
 		}
 		return t.planCase(planID, caseID), nil
 	})
+}
+
+func (t *tx) conclude(part PlanCase, outcome lazaret.Outcome) {
+	t.end(part, outcome)
+	if outcome != lazaret.OutcomeUnverified {
+		t.exec(`UPDATE cases SET phase = 'investigating' WHERE id = ? AND closed_at = 0`, part.CaseID)
+	}
 }

@@ -19,6 +19,11 @@ type Decision struct {
 	PostSeq int64
 }
 
+// Fact returns the decision as the audit trail has it.
+func (d Decision) Fact() lazaret.Fact {
+	return lazaret.Fact{At: d.At, Step: lazaret.Step(d.Kind), Summary: d.Summary, Person: d.Person, Plan: d.PlanID, Ref: d.Ref}
+}
+
 const decisionColumns = `SELECT seq, id, kind, plan_id, case_id, person, token_id, at, summary, plan_state, assignee, ref FROM decisions `
 
 func decisionFields(d *Decision) []any {
@@ -103,6 +108,9 @@ func (s *Store) DecideOnPlan(ctx context.Context, planID string, by Decider, rul
 		if ends {
 			t.freeSome(planID)
 		}
+		if ends || by.Kind == lazaret.Resume {
+			t.nudge(planID, plan.State)
+		}
 		t.wakes[Plans] = true
 		d.PlanID, d.PlanState = planID, plan.State
 		return t.announce(t.keepDecision(by, d)), nil
@@ -148,8 +156,8 @@ func (s *Store) AttestPlan(ctx context.Context, planID string, by Decider, rule 
 		}
 		d.PlanID, d.PlanState = planID, plan.State
 		d = t.announce(t.keepDecision(by, d))
-		t.exec(`INSERT INTO outbox (priority, case_id, plan_id, signal, decision_id, summary) SELECT ?2, c.id, ?1, ?3, ?4, ?5`+covered,
-			planID, bulk, d.Kind, d.ID, d.Summary)
+		t.exec(`INSERT INTO outbox (priority, case_id, plan_id, signal, decision_id, summary, at) SELECT ?2, c.id, ?1, ?3, ?4, ?5, ?6`+covered,
+			planID, bulk, d.Kind, d.ID, d.Summary, micros(t.now))
 		t.exec(`UPDATE cases SET attestation = ?2 WHERE id IN (SELECT c.id`+covered+`)`, planID, d.ID)
 		return d, nil
 	})

@@ -106,3 +106,17 @@ func (t *tx) kinOf(a *admission) (k kin) {
 	}
 	return k
 }
+
+// forerunner returns a case whose replay this arrival may be, although it could not be matched:
+// the service re-encoded the body, say, or has no ids. The new case takes over its counts, so
+// that such returns cannot be replayed for ever.
+func (t *tx) forerunner(a *admission) (caseID string) {
+	if stamp, stamped := a.Letter.Message.Header(lazaret.HeaderReplayID); stamped {
+		named, _, _ := lazaret.ParseReplayID(stamp.Value)
+		t.query(`SELECT id FROM cases WHERE id = ? AND origin_key = ?`, named, a.origin).one(&caseID)
+	} else if a.Letter.Origin.Broker == "" {
+		t.query(`SELECT c.id FROM effects e JOIN cases c ON c.id = e.case_id WHERE e.sent_identity = ? AND e.sent_body = ?
+			AND (? OR c.closed_at = 0) ORDER BY e.claimed_at DESC LIMIT 1`, a.identity, a.body, a.Letter.Message.ID != "").one(&caseID)
+	}
+	return caseID
+}

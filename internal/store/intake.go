@@ -67,6 +67,10 @@ func (t *tx) admit(a *admission) lazaret.Receipt {
 		return t.addArrival(a, kin.openTwin, lazaret.Occurrence)
 	}
 	t.openCase(a, kin)
+	if earlier := t.forerunner(a); earlier != "" {
+		t.exec(`UPDATE cases SET (linked_to, replays, prior_replays, standing_runs) =
+			(SELECT id, replays, replays, standing_runs FROM cases WHERE id = ?) WHERE id = ?`, earlier, a.caseID)
+	}
 	return t.addArrival(a, a.caseID, lazaret.Opened)
 }
 
@@ -114,11 +118,12 @@ func (t *tx) comeBack(a *admission, sent sentReplay) lazaret.ArrivalKind {
 		return lazaret.Occurrence
 	}
 	t.exec(`UPDATE effects SET returned = 1 WHERE case_id = ? AND plan_id = ?`, sent.caseID, sent.planID)
-	t.exec(`UPDATE cases SET revision = revision + 1, returns = returns + 1, outstanding = '', attestation = '',
+	t.exec(`UPDATE cases SET revision = revision + 1, returns = returns + 1, attestation = '',
 			outcome = ?, group_id = ?, class = ?, class_why = ?, reason = ?, error = ?, version = coalesce(nullif(?, ''), version)
 		WHERE id = ?`,
 		lazaret.OutcomeFailedAgain, a.Group, a.Class, a.ClassWhy, indexed(a.Reason), indexed(a.Error),
 		indexed(a.Letter.Failure.ConsumerVersion), sent.caseID)
+	t.tallyEffects(sent.caseID)
 	if row := t.planCase(sent.planID, sent.caseID); row.Ended() {
 		t.recount(row, lazaret.OutcomeFailedAgain)
 	}

@@ -17,6 +17,8 @@ const (
 	Unfinished Result = ""
 	Sent       Result = "sent"
 	Uncertain  Result = "uncertain"
+	// Errored is tried again like Failed, but may have done part of its work.
+	Errored Result = "errored"
 	// Failed may be tried again; Refused may not.
 	Failed  Result = "failed"
 	Refused Result = "refused"
@@ -127,7 +129,7 @@ func (s *Store) Claim(ctx context.Context, c Claim) (Grant, error) {
 		// The verdict was about the time before this effect, and says nothing of the time after.
 		t.exec(`UPDATE cases SET phase = 'reprocessing', ready = 0, attempts = ?, attestation = '', verdict = '',
 			assignee = coalesce(nullif(?, ''), assignee) WHERE id = ?`, effect.Attempt, w.Plan.Assignee, c.CaseID)
-		t.tallyEffects(c.CaseID, c.PlanID)
+		t.tallyEffects(c.CaseID)
 		t.exec(`UPDATE plans SET sent = sent + ?, last_sent_at = ? WHERE id = ?`, c.Try == 1, micros(t.now), c.PlanID)
 		if w.Part.status != statusSent {
 			t.move(w.Part, statusSent)
@@ -137,10 +139,10 @@ func (s *Store) Claim(ctx context.Context, c Claim) (Grant, error) {
 }
 
 // tallyEffects derives a case's counts from the journal. A try that surely did not arrive is no replay.
-func (t *tx) tallyEffects(caseID, planID string) {
+func (t *tx) tallyEffects(caseID string) {
 	const arrived = ` FROM effects WHERE case_id = ?1 AND result NOT IN ('failed', 'refused')`
-	t.exec(`UPDATE cases SET replays = (SELECT count(DISTINCT attempt)`+arrived+` AND route = 'replay'),
-		outstanding = coalesce((SELECT plan_id`+arrived+` AND plan_id = ?2 AND returned = 0), '') WHERE id = ?1`, caseID, planID)
+	t.exec(`UPDATE cases SET replays = prior_replays + (SELECT count(DISTINCT attempt)`+arrived+` AND route = 'replay'),
+		outstanding = coalesce((SELECT plan_id`+arrived+` AND returned = 0 ORDER BY attempt DESC LIMIT 1), '') WHERE id = ?1`, caseID)
 }
 
 // Record journals what came of a try, and returns the reference to its answer.
@@ -151,7 +153,7 @@ func (s *Store) Record(ctx context.Context, caseID, planID string, try int, resu
 		t.exec(`UPDATE effects SET result = ?, result_ref = ?, counted_at = ? WHERE case_id = ? AND plan_id = ? AND try = ?`,
 			result, ref, micros(finished), caseID, planID, try)
 		if result == Failed || result == Refused {
-			t.tallyEffects(caseID, planID)
+			t.tallyEffects(caseID)
 		}
 		return ref, nil
 	})

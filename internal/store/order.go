@@ -56,13 +56,16 @@ func (t *tx) blocker(row PlanCase, ignoreOutsiders bool) (caseID string) {
 	if t.query(`SELECT `+placeColumns+` FROM cases c WHERE id = ?`, row.CaseID).one(placeFields(&place)...); place.Key == "" {
 		return ""
 	}
-	const older = `SELECT c.id FROM cases c LEFT JOIN plan_cases p ON p.case_id = c.id AND p.plan_id = ?1
-		WHERE c.ordering_key = ?2 AND c.closed_at = 0
-		AND CASE WHEN p.case_id IS NULL THEN NOT ?3 ELSE p.position < ?4 AND p.status <> 'awaiting_attestation' END AND `
-	t.query(older+`c.stream = ?5 AND c.sequence <= ?6 AND (c.sequence, c.seq) < (?6, ?8)
-		UNION ALL `+older+`c.stream < ?5 AND (c.failed_at, c.seq) < (?7, ?8)
-		UNION ALL `+older+`c.stream > ?5 AND (c.failed_at, c.seq) < (?7, ?8) LIMIT 1`,
-		row.PlanID, []byte(place.Key), ignoreOutsiders, row.position, place.Stream, place.Sequence, place.FailedAt, place.Arrival,
-	).one(&caseID)
+	const (
+		open  = ` c.ordering_key = ?2 AND c.closed_at = 0 AND `
+		older = ` LEFT JOIN plan_cases p ON p.case_id = c.id AND p.plan_id = ?1 WHERE` + open +
+			`CASE WHEN p.case_id IS NULL THEN NOT ?3 ELSE p.position < ?4 AND p.status <> 'awaiting_attestation' END AND `
+		anyOther = `SELECT 1 FROM cases c INDEXED BY cases_in_order WHERE` + open
+	)
+	args := []any{row.PlanID, []byte(place.Key), ignoreOutsiders, row.position, place.Stream, place.Sequence, place.FailedAt, place.Arrival}
+	if !t.query(`SELECT c.id FROM cases c INDEXED BY cases_in_order`+older+`c.stream = ?5 AND c.sequence <= ?6 AND (c.sequence, c.seq) < (?6, ?8)`, args...).one(&caseID) &&
+		t.query(anyOther+`c.stream < ?5 UNION ALL `+anyOther+`c.stream > ?5`, args[:5]...).one(new(int)) {
+		t.query(`SELECT c.id FROM cases c INDEXED BY cases_in_time`+older+`c.stream <> ?5 AND c.failed_at <= ?7 AND (c.failed_at, c.seq) < (?7, ?8)`, args...).one(&caseID)
+	}
 	return caseID
 }

@@ -27,8 +27,8 @@ type Post struct {
 }
 
 func (t *tx) post(p Post, rank priority) (seq int64) {
-	t.query(`INSERT INTO outbox (priority, case_id, plan_id, signal, decision_id, summary) VALUES (?, ?, ?, ?, ?, ?) RETURNING seq`,
-		rank, p.CaseID, p.PlanID, p.Signal, p.DecisionID, p.Summary).one(&seq)
+	t.query(`INSERT INTO outbox (priority, case_id, plan_id, signal, decision_id, summary, at) VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING seq`,
+		rank, p.CaseID, p.PlanID, p.Signal, p.DecisionID, p.Summary, micros(t.now)).one(&seq)
 	t.wakes[Outbox] = true
 	return seq
 }
@@ -94,4 +94,13 @@ func (s *Store) Regenerate(ctx context.Context, lost Case) (open bool, err error
 		c, err := t.caseByID(lost.ID)
 		return !c.State.Closed(), err
 	})
+}
+
+// nudge signals a plan's cases in flight once more. Those that waited out a pause go on, and one
+// whose workflow is gone gets its next generation.
+func (t *tx) nudge(planID string, state lazaret.PlanState) {
+	t.exec(`INSERT INTO outbox (priority, case_id, plan_id, signal, decision_id, summary, at)
+		SELECT ?, case_id, plan_id, ?, '', ?, ? FROM plan_cases WHERE plan_id = ? AND status IN ('released', 'sent')`,
+		released, lazaret.SignalPlan, "the plan is now "+string(state), micros(t.now), planID)
+	t.wakes[Outbox] = true
 }

@@ -81,9 +81,8 @@ func (s *Store) PlanCases(ctx context.Context, planID string, outcome lazaret.Ou
 			row       PlanCase
 			messageID string
 		)
-		r.search(ctx, `SELECT p.case_id, c.message_id, p.status, p.verdict FROM (SELECT case_id FROM plan_cases
-				WHERE plan_id = ?1 AND ?2 IN ('', status) AND case_id > ?3 ORDER BY case_id LIMIT ?4) page
-			JOIN plan_cases p ON p.case_id = page.case_id AND p.plan_id = ?1 JOIN cases c ON c.id = p.case_id ORDER BY p.case_id`,
+		r.search(ctx, `SELECT p.case_id, c.message_id, p.status, p.verdict FROM plan_cases p INDEXED BY plan_cases_by_case
+			JOIN cases c ON c.id = p.case_id WHERE p.plan_id = ?1 AND ?2 IN ('', p.status) AND p.case_id > ?3 ORDER BY p.case_id LIMIT ?4`,
 			planID, outcome, after, limit,
 		).each([]any{&row.CaseID, &messageID, &row.status, &row.Verdict}, func() {
 			cases = append(cases, lazaret.PlanCase{CaseID: row.CaseID, MessageID: messageID, Outcome: row.Outcome(), Verdict: row.Verdict})

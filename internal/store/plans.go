@@ -56,16 +56,21 @@ func (s *Store) Plans(ctx context.Context, state lazaret.PlanState, before strin
 	})
 }
 
-// LatestPlanOfRule returns the last plan that a standing plan made, or one with no id.
-func (s *Store) LatestPlanOfRule(ctx context.Context, source, rule string) (Plan, error) {
-	return read(ctx, s, func(r *session) (Plan, error) {
-		var id string
-		if !r.query(`SELECT id FROM plans WHERE source = ? AND rule = ? AND rule <> '' AND state <> 'draft' ORDER BY id DESC LIMIT 1`,
-			source, rule).one(&id) {
+// LatestPlanOfRule returns the last plan that a standing plan made, or one with no id, and how
+// many of its latest plans in a row have stopped, up to lookBack.
+func (s *Store) LatestPlanOfRule(ctx context.Context, source, rule string, lookBack int) (latest Plan, stops int, err error) {
+	latest, err = read(ctx, s, func(r *session) (Plan, error) {
+		plans := all(r.query(`SELECT id, state FROM plans WHERE source = ? AND rule = ? AND rule <> '' AND state <> 'draft'
+			ORDER BY id DESC LIMIT ?`, source, rule, lookBack), func(p *lazaret.Plan) []any { return []any{&p.ID, &p.State} })
+		for stops < len(plans) && plans[stops].State == lazaret.PlanStopped {
+			stops++
+		}
+		if len(plans) == 0 {
 			return Plan{}, nil
 		}
-		return r.plan(id)
+		return r.plan(plans[0].ID)
 	})
+	return latest, stops, err
 }
 
 // plan reads all but the counts and the outlook, which a case's own steps do not need.
@@ -138,9 +143,11 @@ func openJSON[T sealable](s *Store, sealed []byte, planID string, into *T) error
 // EndPlan moves a plan that is still live to a final state. The first ending stands.
 func (s *Store) EndPlan(ctx context.Context, id string, state lazaret.PlanState, reason string) error {
 	return s.write(ctx, func(t *tx) error {
-		t.exec(`UPDATE plans SET state = ?, stop_reason = ?, ended_at = ? WHERE id = ? AND state IN ('proposed', 'running', 'paused')`,
-			state, reason, micros(t.now), id)
-		t.freeSome(id)
+		if t.exec(`UPDATE plans SET state = ?, stop_reason = ?, ended_at = ? WHERE id = ? AND state IN ('proposed', 'running', 'paused')`,
+			state, reason, micros(t.now), id) > 0 {
+			t.freeSome(id)
+			t.nudge(id, state)
+		}
 		return nil
 	})
 }

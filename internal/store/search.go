@@ -98,7 +98,7 @@ type Selection struct {
 
 // StandingLimits is when a standing plan may take a case.
 type StandingLimits struct {
-	MaxRuns int
+	MaxCases, MaxRuns, MaxReplays int
 	// QuietSince is the latest that the case may have had an arrival.
 	QuietSince time.Time
 }
@@ -108,7 +108,9 @@ func (s *Store) Candidates(ctx context.Context, selection Selection) ([]Candidat
 	where := matching(selection.Filter)
 	where.add(selection.OpenOnly, `c.closed_at = 0`)
 	if limits := selection.Standing; limits != nil {
-		where.add(true, `c.standing_runs < ? AND c.last_seen <= ? AND c.assignee = ''`, limits.MaxRuns, micros(limits.QuietSince))
+		where.add(true, `c.standing_runs < ? AND c.last_seen <= ? AND c.assignee = '' AND c.replays < ?`,
+			limits.MaxRuns, micros(limits.QuietSince), limits.MaxReplays)
+		selection.Limit = limits.MaxCases
 	}
 	return read(ctx, s, func(r *session) ([]Candidate, error) {
 		return all(r.search(ctx, `SELECT c.id, c.source, c.group_id, c.state, c.class, c.revision, c.replays, c.plan_id,

@@ -94,7 +94,7 @@ func (s *Store) RecentFailures(ctx context.Context, plan Plan, window int) (laza
 // Unrehearsed returns the ids of some waiting cases that have not been rehearsed, after the given one.
 func (s *Store) Unrehearsed(ctx context.Context, planID, after string, limit int) ([]string, error) {
 	return read(ctx, s, func(r *session) ([]string, error) {
-		return column[string](r.search(ctx, `SELECT case_id FROM plan_cases WHERE +plan_id = ? AND case_id > ?
+		return column[string](r.search(ctx, `SELECT case_id FROM plan_cases INDEXED BY plan_cases_by_case WHERE plan_id = ? AND case_id > ?
 			AND status IN ('queued', 'pending') AND rehearsed = 0 ORDER BY case_id LIMIT ?`, planID, after, limit)), nil
 	})
 }

@@ -36,6 +36,8 @@ CREATE TABLE cases (
   seen_returns   INTEGER NOT NULL DEFAULT 0,
   attempts       INTEGER NOT NULL DEFAULT 0,
   replays        INTEGER NOT NULL DEFAULT 0,
+  -- The replays of an earlier case whose replay this one may be.
+  prior_replays  INTEGER NOT NULL DEFAULT 0,
   standing_runs  INTEGER NOT NULL DEFAULT 0,
   -- The plan whose effect is out and has not come back, and the attestation that covers it.
   outstanding    TEXT NOT NULL DEFAULT '',
@@ -83,6 +85,7 @@ CREATE INDEX cases_by_group ON cases (group_id);
 CREATE INDEX cases_by_message_id ON cases (message_id);
 CREATE INDEX cases_by_business_key ON cases (business_key);
 CREATE INDEX cases_in_order ON cases (ordering_key, stream, sequence) WHERE ordering_key IS NOT NULL AND closed_at = 0;
+CREATE INDEX cases_in_time ON cases (ordering_key, failed_at) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_to_start ON cases (seq) WHERE started = 0;
 
 CREATE TABLE arrivals (
@@ -153,6 +156,7 @@ CREATE TABLE plan_cases (
   PRIMARY KEY (case_id, plan_id)
 ) WITHOUT ROWID;
 CREATE INDEX plan_cases_by_status ON plan_cases (plan_id, status, position);
+CREATE INDEX plan_cases_by_case ON plan_cases (plan_id, case_id);
 CREATE INDEX plan_failures ON plan_cases (plan_id, failed_as) WHERE failed_as > 0;
 
 CREATE TABLE plan_counts (
@@ -213,6 +217,7 @@ CREATE TABLE closings (
   basis       TEXT NOT NULL,
   outcome     TEXT NOT NULL,
   plan_id     TEXT NOT NULL,
+  attestation TEXT NOT NULL,
   attested_by TEXT NOT NULL,
   verdict     TEXT NOT NULL,
   ref         TEXT NOT NULL,
@@ -229,6 +234,7 @@ CREATE TABLE outbox (
   signal      TEXT NOT NULL,
   decision_id TEXT NOT NULL,
   summary     TEXT NOT NULL,
+  at          INTEGER NOT NULL,
   not_before  INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX outbox_in_order ON outbox (priority, seq);
