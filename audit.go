@@ -42,6 +42,8 @@ type Fact struct {
 // AuditEntry is a fact, with its place in Temporal and the text that it refers to.
 type AuditEntry struct {
 	Fact
+	// Case is set in the results of a search, on a decision about one case.
+	Case       string `json:"case,omitempty"`
 	Detail     string `json:"detail,omitempty"`
 	WorkflowID string `json:"workflow_id,omitempty"`
 	// EventID is 0 for an entry that was read from the store's copy of a decision.

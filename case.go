@@ -62,6 +62,25 @@ func (c Class) SuggestedRoute() Route {
 	}[c]
 }
 
+// Authority is who gave a case its class.
+type Authority string
+
+// The authorities, from the weakest up. A new failure starts afresh.
+const (
+	BuiltIn    Authority = "built_in"
+	ByHook     Authority = "hook"
+	ByRule     Authority = "rule"
+	ByVerdict  Authority = "verdict"
+	ByOperator Authority = "operator"
+)
+
+// Overrides reports whether a class from a replaces one from other. A verdict's class lasts only
+// until the next investigation, which has the latest verdict.
+func (a Authority) Overrides(other Authority) bool {
+	rank := []Authority{BuiltIn, ByHook, ByRule, ByVerdict, ByOperator}
+	return slices.Index(rank, a) >= slices.Index(rank, other) || a == BuiltIn && other == ByRule || a != ByHook && other == ByVerdict
+}
+
 // Basis is what a case was closed on.
 type Basis string
 
@@ -85,6 +104,7 @@ type Case struct {
 
 	MessageID       string `json:"message_id"`
 	Type            string `json:"type,omitempty"`
+	Contract        string `json:"contract,omitempty"`
 	CorrelationID   string `json:"correlation_id,omitempty"`
 	BusinessKey     string `json:"business_key,omitempty"`
 	Origin          string `json:"origin,omitempty"`
@@ -92,12 +112,14 @@ type Case struct {
 	ConsumerVersion string `json:"consumer_version,omitempty"`
 
 	// Reason and Error are those of the latest failure, masked and shortened.
-	Reason string `json:"reason,omitempty"`
-	Error  string `json:"error,omitempty"`
-	Group  string `json:"group"`
-	Class  Class  `json:"class"`
+	Reason    string `json:"reason,omitempty"`
+	Error     string `json:"error,omitempty"`
+	Exception string `json:"exception,omitempty"`
+	Group     string `json:"group"`
+	Class     Class  `json:"class"`
 	// ClassWhy says why the case has its class.
-	ClassWhy string `json:"class_why,omitempty"`
+	ClassWhy string    `json:"class_why,omitempty"`
+	ClassBy  Authority `json:"class_by"`
 
 	// Occurrences counts arrivals, the first and returned replays included.
 	Occurrences int `json:"occurrences"`
@@ -128,11 +150,12 @@ type Case struct {
 // CaseDetail is a case with its evidence.
 type CaseDetail struct {
 	Case
-	Owner          string    `json:"owner,omitempty"`
-	Capability     string    `json:"capability,omitempty"`
+	Ownership
 	RespondBy      time.Time `json:"respond_by,omitzero"`
 	SuggestedRoute Route     `json:"suggested_route,omitempty"`
-	BodySize       int       `json:"body_size"`
+	// Findings is what the source's investigate hook said of the latest failure.
+	Findings string `json:"findings,omitempty"`
+	BodySize int    `json:"body_size"`
 	// Evidence is the first arrival. Only operators get it, and its body only on request.
 	Evidence *DeadLetter `json:"evidence,omitempty"`
 	// Arrivals holds the first and the latest, at most MaxArrivalsShown.
@@ -178,33 +201,4 @@ const (
 type Receipt struct {
 	CaseID string      `json:"case_id"`
 	Result ArrivalKind `json:"result"`
-}
-
-// Group is the cases of one source that share a cause.
-type Group struct {
-	ID        string    `json:"id"`
-	Source    string    `json:"source"`
-	Cases     int       `json:"cases"`
-	Open      int       `json:"open"`
-	Class     Class     `json:"class"`
-	Type      string    `json:"type,omitempty"`
-	Reason    string    `json:"reason,omitempty"`
-	Error     string    `json:"error,omitempty"`
-	FirstSeen time.Time `json:"first_seen"`
-	LastSeen  time.Time `json:"last_seen"`
-}
-
-// SourceStatus is a source's health.
-type SourceStatus struct {
-	Name string `json:"name"`
-	// Broker is empty where services push.
-	Broker      string    `json:"broker,omitempty"`
-	Owner       string    `json:"owner,omitempty"`
-	LastContact time.Time `json:"last_contact,omitzero"`
-	// Problem is why the source cannot be drained just now.
-	Problem string `json:"problem,omitempty"`
-	// Pattern is set where the source only discovers others.
-	Pattern bool `json:"pattern,omitempty"`
-	// Waiting is how many dead letters are on the broker, for a source that is only watched.
-	Waiting *int64 `json:"waiting,omitempty"`
 }

@@ -21,14 +21,16 @@ const (
 // Decisions on a case.
 const (
 	// Attest states that the expected state holds. On a plan, it covers all that the plan has sent.
-	Attest  DecisionKind = "attest"
-	AddNote DecisionKind = "note"
-	Assign  DecisionKind = "assign"
+	Attest DecisionKind = "attest"
+	// AddNote can also be addressed to a group.
+	AddNote  DecisionKind = "note"
+	Assign   DecisionKind = "assign"
+	Classify DecisionKind = "classify"
 )
 
 // DecisionKinds lists every kind.
 func DecisionKinds() []DecisionKind {
-	return []DecisionKind{Approve, Reject, Pause, Resume, Slow, Cancel, Review, Attest, AddNote, Assign}
+	return []DecisionKind{Approve, Reject, Pause, Resume, Slow, Cancel, Review, Attest, AddNote, Assign, Classify}
 }
 
 // Statement is what goes with a decision. It has no field for who decides: that comes from the
@@ -43,6 +45,7 @@ type Statement struct {
 	// Text is a note, or a remark on any other decision.
 	Text     string  `json:"text,omitempty"`
 	Assignee string  `json:"assignee,omitempty"`
+	Class    Class   `json:"class,omitempty"`
 	Rate     float64 `json:"rate,omitempty"`
 }
 
@@ -56,12 +59,13 @@ type DecisionRequest struct {
 
 // Decision is the stored record of what an authenticated person decided.
 type Decision struct {
-	ID     string       `json:"id"`
-	Kind   DecisionKind `json:"kind"`
-	Person string       `json:"person"`
-	At     time.Time    `json:"at"`
-	PlanID string       `json:"plan_id,omitempty"`
-	CaseID string       `json:"case_id,omitempty"`
+	ID      string       `json:"id"`
+	Kind    DecisionKind `json:"kind"`
+	Person  string       `json:"person"`
+	At      time.Time    `json:"at"`
+	PlanID  string       `json:"plan_id,omitempty"`
+	CaseID  string       `json:"case_id,omitempty"`
+	GroupID string       `json:"group_id,omitempty"`
 	// Summary is the sentence that goes into workflow history.
 	Summary string `json:"summary"`
 	// PlanState is the plan's state after the decision.

@@ -8,10 +8,15 @@ type Filter struct {
 	Cases  []string `json:"cases,omitempty" query:"cases,explode"`
 	Source string   `json:"source,omitempty" query:"source"`
 	State  State    `json:"state,omitempty" query:"state"`
-	Group  string   `json:"group,omitempty" query:"group"`
+	// Open keeps to the cases that are not closed.
+	Open  bool   `json:"open,omitempty" query:"open"`
+	Group string `json:"group,omitempty" query:"group"`
 
 	MessageID       string `json:"message_id,omitempty" query:"message_id"`
 	Type            string `json:"type,omitempty" query:"type"`
+	Contract        string `json:"contract,omitempty" query:"contract"`
+	Exception       string `json:"exception,omitempty" query:"exception"`
+	Consumer        string `json:"consumer,omitempty" query:"consumer"`
 	Class           Class  `json:"class,omitempty" query:"class"`
 	Reason          string `json:"reason,omitempty" query:"reason"`
 	ConsumerVersion string `json:"consumer_version,omitempty" query:"consumer_version"`

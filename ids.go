@@ -8,10 +8,11 @@ import (
 // Namespace is the Temporal namespace of the embedded server, and the default on any other.
 const Namespace = "lazaret"
 
-// The first characters of case and plan ids.
+// The first characters of case, plan and group ids.
 const (
-	CasePrefix = "c-"
-	PlanPrefix = "p-"
+	CasePrefix  = "c-"
+	PlanPrefix  = "p-"
+	GroupPrefix = "g-"
 )
 
 // CaseWorkflowID returns the id of one generation of a case's workflow.
@@ -32,6 +33,9 @@ func BareID(id string) string {
 
 // IsPlanID reports whether the text has the form of a plan's id, or of its workflow's.
 func IsPlanID(id string) bool { return strings.HasPrefix(BareID(id), PlanPrefix) }
+
+// IsGroupID reports whether the text has the form of a group's id.
+func IsGroupID(id string) bool { return strings.HasPrefix(id, GroupPrefix) }
 
 // ReplayID names one attempt on a case. It is also the attempt's idempotency key.
 func ReplayID(caseID string, attempt int) string { return caseID + "." + strconv.Itoa(attempt) }

@@ -46,11 +46,7 @@ func (a *Activities) AcceptPlan(ctx context.Context, ref Ref) (order Order, _ er
 		return order, err
 	} else if err == nil {
 		order.Rehearse, order.OnBroker = source.Rehearses(plan.Route), plan.Route.Publishes() && source.Broker != nil
-		if verifier := source.VerifierFor(plan.Route); plan.Route == lazaret.Manual {
-			order.Patience = source.ManualTimeout
-		} else if verifier != nil {
-			order.Patience = lazaret.Duration(verifier.Patience())
-		}
+		order.Patience = source.Patience(plan.Route)
 	}
 	how := ""
 	if plan.Emergency != "" {
@@ -86,7 +82,7 @@ var explanations = map[lazaret.Outcome]string{
 	lazaret.OutcomeVerifierFailed:  "the verifier gave no answer, so no effect followed; back to investigating",
 	lazaret.OutcomeRehearsalFailed: "the rehearsal failed, so nothing was sent; back to investigating",
 	lazaret.OutcomeObsolete:        "a newer fact has replaced the message; back to investigating",
-	lazaret.OutcomeBlocked:         "the verdict does not allow this route; back to investigating",
+	lazaret.OutcomeBlocked:         "the verdict, or an uncertain outside effect, does not allow this route; back to investigating",
 	lazaret.OutcomeHeld:            "an older case of its ordering key is still open",
 	lazaret.OutcomeChanged:         "the case has changed since the plan was proposed, so it was skipped",
 	lazaret.OutcomeNotRun:          "the plan ended before any effect on this case",
@@ -97,6 +93,10 @@ func explain(outcome lazaret.Outcome) string { return cmp.Or(explanations[outcom
 
 // Conclude frees a case from its plan, or hands it back to one that is paused.
 func (a *Activities) Conclude(ctx context.Context, in Conclusion) (out Concluded, err error) {
+	w, err := a.Store.Work(ctx, in.CaseID, in.PlanID)
+	if err != nil {
+		return out, err
+	}
 	var part store.PlanCase
 	if in.Halted {
 		part, err = a.Store.HandBack(ctx, in.CaseID, in.PlanID)
@@ -106,10 +106,10 @@ func (a *Activities) Conclude(ctx context.Context, in Conclusion) (out Concluded
 	if err != nil {
 		return out, err
 	}
-	if in.Verdict == lazaret.Inconsistent {
-		a.Log.Warn("alert: the verifier found the work done twice or half done", "case", in.CaseID, "plan", in.PlanID)
+	if out.Outcome = part.Outcome(); part.Ended() && !w.Part.Ended() {
+		a.Metrics.Ended(w.Case.Source, w.Plan.Route, out.Outcome)
+		a.logCase(ctx, "still open", w.Case, "plan", in.PlanID, "outcome", out.Outcome, "verdict", in.Verdict)
 	}
-	out.Outcome = part.Outcome()
 	out.add(lazaret.Fact{At: part.EndedAt, Step: lazaret.StepConcluded, Plan: in.PlanID}, "%s", explain(out.Outcome))
 	return out, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
+	"github.com/lazaret-dlq/lazaret/internal/telemetry"
 )
 
 // Activities holds what the activities work on.
@@ -24,6 +25,12 @@ type Activities struct {
 	Store   *store.Store
 	Sources *sources.Registry
 	Log     *slog.Logger
+	Metrics *telemetry.Metrics
+}
+
+// logCase writes a line that can be found by any of the case's ids.
+func (a *Activities) logCase(ctx context.Context, message string, c store.Case, more ...any) {
+	a.Log.InfoContext(ctx, message, append([]any{"case", c.ID, "source", c.Source, "message_id", c.MessageID, "correlation_id", c.CorrelationID}, more...)...)
 }
 
 // Ref names a generation of a case, and the plan that it is following, if any.
@@ -125,6 +132,9 @@ func (a *Activities) Look(ctx context.Context, w store.Work) (lazaret.Answer, er
 func (a *Activities) permit(ctx context.Context, w store.Work, ref Ref, e errand) (Ending, error) {
 	if ending := interruption(w, ref); ending.Over() {
 		return ending, nil
+	}
+	if w.Case.Unsafe(w.Plan.Route, w.Plan.Verifier != nil) {
+		return Ending{Outcome: lazaret.OutcomeBlocked}, nil
 	}
 	if !w.Plan.Stands(store.Now()) {
 		return Ending{Halted: true}, nil

@@ -22,9 +22,10 @@ type Hearing struct {
 type Decided struct {
 	Trail
 	Heard int64 `json:"heard,omitempty"`
-	// Assignee and Attestation are a case's.
-	Assignee    string `json:"assignee,omitempty"`
-	Attestation string `json:"attestation,omitempty"`
+	// Class, Assignee and Attestation are a case's.
+	Class       lazaret.Class `json:"class,omitempty"`
+	Assignee    string        `json:"assignee,omitempty"`
+	Attestation string        `json:"attestation,omitempty"`
 	// State and NeedsReview are a plan's.
 	State       lazaret.PlanState `json:"state,omitempty"`
 	NeedsReview bool              `json:"needs_review,omitempty"`
@@ -43,7 +44,7 @@ func (a *Activities) ReadDecisions(ctx context.Context, in Hearing) (out Decided
 		if err != nil {
 			return out, err
 		}
-		out.Assignee, out.Attestation = c.Assignee, c.Attestation
+		out.Class, out.Assignee, out.Attestation = c.Class, c.Assignee, c.Attestation
 		if closing != nil {
 			// The task that closed the case may have been lost, and must be led to its closing again.
 			out.Attestation = closing.Attestation

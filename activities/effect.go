@@ -12,6 +12,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/hooks"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
+	"github.com/lazaret-dlq/lazaret/internal/telemetry"
 )
 
 const (
@@ -112,14 +113,21 @@ func (a *Activities) try(ctx context.Context, in *Act, w store.Work, e errand) (
 	}
 
 	// A claim is seen through even if the worker is stopping: one with no result costs a long wait.
-	ctx = context.WithoutCancel(ctx)
-	effect := *grant.Effect
-	answer, err := e.source.Send(ctx, to, e.call, e.origin, sources.Stamp{Approvers: w.Plan.Approvers, Class: w.Case.Class, At: effect.ClaimedAt})
+	out, err := a.send(context.WithoutCancel(ctx), w, e, to, *grant.Effect)
+	return &out, 0, err
+}
+
+func (a *Activities) send(ctx context.Context, w store.Work, e errand, to sources.Destination, effect store.Effect) (Acted, error) {
+	traced, endSpan := telemetry.StartEffect(ctx, e.call, to.Name)
+	answer, err := e.source.Send(traced, to, e.call, e.origin, sources.Stamp{Approvers: w.Plan.Approvers, Class: w.Case.Class, At: effect.ClaimedAt})
 	if effect.Result = resultOf(err); err != nil {
 		answer = err.Error()
 	}
-	effect.ResultRef, err = a.Store.Record(ctx, in.CaseID, in.PlanID, in.Try, effect.Result, answer)
-	return new(acted(w, effect)), 0, err
+	endSpan(string(effect.Result), err != nil)
+	a.Metrics.Acted(w.Case.Source, w.Plan.Route, string(effect.Result))
+	a.logCase(ctx, "effect", w.Case, "plan", w.Plan.ID, "route", w.Plan.Route, "try", effect.Try, "result", effect.Result)
+	effect.ResultRef, err = a.Store.Record(ctx, w.Case.ID, w.Plan.ID, effect.Try, effect.Result, answer)
+	return acted(w, effect), err
 }
 
 // duplicateWindow waits out the time in which the broker would accept a replay and drop it.

@@ -10,6 +10,7 @@ import (
 // Register adds the activities to a worker. Their names are in open histories, and never change.
 func (a *Activities) Register(registry worker.ActivityRegistry) {
 	registry.RegisterActivity(a.Investigate)
+	registry.RegisterActivity(a.AskInvestigator)
 	registry.RegisterActivity(a.ReadDecisions)
 	registry.RegisterActivity(a.AcceptPlan)
 	registry.RegisterActivity(a.Rehearse)

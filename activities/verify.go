@@ -219,5 +219,8 @@ func (a *Activities) close(ctx context.Context, in Check, w store.Work, basis la
 	if err != nil || closing == nil {
 		return nil, err
 	}
+	a.Metrics.Closed(w.Case.Case, basis)
+	a.Metrics.Ended(w.Case.Source, w.Plan.Route, closing.Outcome)
+	a.logCase(ctx, string(closing.State), w.Case, "plan", w.Plan.ID, "basis", basis)
 	return new(closed(in, closing)), nil
 }

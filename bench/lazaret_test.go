@@ -78,7 +78,7 @@ func BenchmarkIncident(b *testing.B) {
 		b.ReportMetric(milliseconds(timed(func() { n.Admin().Run(args...) })), name+"-ms")
 	}
 	command("groups", "groups")
-	//command("status", "status")
+	command("status", "status")
 	command("search", "cases", "--search", "no such text")
 	command("dry-run", "recover", "--source", "orders", "--route", "replay", "--dry-run")
 	command("jq-dry-run", "recover", "--where", ".lines[0].quantity > 4", "--route", "replay", "--dry-run")

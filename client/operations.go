@@ -26,11 +26,6 @@ func (c *Client) Export(ctx context.Context, filter lazaret.Filter, page lazaret
 	return get[lazaret.List[json.RawMessage]](ctx, c, "/v1/export", paged(filterQuery(filter), page))
 }
 
-// Groups returns the groups of the cases that match.
-func (c *Client) Groups(ctx context.Context, filter lazaret.Filter) ([]lazaret.Group, error) {
-	return items(get[lazaret.List[lazaret.Group]](ctx, c, "/v1/groups", filterQuery(filter)))
-}
-
 // Case returns a case, named by its id or by a message id that only it has.
 func (c *Client) Case(ctx context.Context, name string, withBody bool) (lazaret.CaseDetail, error) {
 	return get[lazaret.CaseDetail](ctx, c, "/v1/cases/"+segment(name), url.Values{"body": {strconv.FormatBool(withBody)}})
@@ -97,12 +92,20 @@ func (c *Client) HookSecret(ctx context.Context) (string, error) {
 }
 
 func filterQuery(f lazaret.Filter) url.Values {
-	query := url.Values{"cases": f.Cases}
-	for name, value := range map[string]string{
+	query := queryOf(map[string]string{
 		"source": f.Source, "state": string(f.State), "group": f.Group, "message_id": f.MessageID, "type": f.Type,
 		"class": string(f.Class), "reason": f.Reason, "consumer_version": f.ConsumerVersion, "business_key": f.BusinessKey,
 		"since": timeQuery(f.Since), "until": timeQuery(f.Until), "search": f.Search, "where": f.Where,
-	} {
+		"contract": f.Contract, "exception": f.Exception, "consumer": f.Consumer, "open": strconv.FormatBool(f.Open),
+	})
+	query["cases"] = f.Cases
+	return query
+}
+
+// queryOf leaves out the parameters that are empty.
+func queryOf(parameters map[string]string) url.Values {
+	query := url.Values{}
+	for name, value := range parameters {
 		if value != "" {
 			query.Set(name, value)
 		}

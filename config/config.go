@@ -13,7 +13,8 @@ const DefaultSource = "default"
 // Config is the whole of a settings file.
 type Config struct {
 	Sources []Source `yaml:"sources"`
-	// HookSecret signs HTTP hooks, in the Standard Webhooks form "whsec_<base64>". By default one
+	Alerts  Alerting `yaml:"alerts"`
+	// HookSecret signs HTTP hooks and alerts, in the Standard Webhooks form "whsec_<base64>". By default one
 	// is generated and kept in the store.
 	HookSecret string `yaml:"hook_secret"`
 }
@@ -35,5 +36,6 @@ func (c Config) Complete() (Config, error) {
 			return Config{}, fmt.Errorf("source %q: %w", source.Name, err)
 		}
 	}
-	return c, nil
+	c.Alerts = c.Alerts.withDefaults()
+	return c, within("alerts", c.Alerts.validate(c.Sources))
 }

@@ -34,3 +34,8 @@ sources:
     # approval:
     #   routes:
     #     discard: {approvers: 2}
+
+# Where alerts go. With none, they show in `lazaret status`.
+# alerts:
+#   receivers:
+#     - {name: on-call, slack: "${SLACK_WEBHOOK}"}

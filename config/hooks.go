@@ -68,6 +68,8 @@ type Hooks struct {
 	Manual     *Hook `yaml:"manual"`
 	// Rehearse tries a message against the fixed consumer, without effects.
 	Rehearse *Hook `yaml:"rehearse"`
+	// Investigate adds findings to each new failure: text, or {"findings": "…", "class": "…"}.
+	Investigate *Hook `yaml:"investigate"`
 }
 
 // For returns the hook that carries out the route, or nil.
@@ -95,6 +97,18 @@ func (s Source) VerifierFor(route lazaret.Route) *Verifier {
 	return nil
 }
 
+// Patience returns how long the route's effect has to be confirmed, or 0 where nothing can confirm it.
+func (s Source) Patience(route lazaret.Route) lazaret.Duration {
+	switch verifier := s.VerifierFor(route); {
+	case verifier == nil:
+		return 0
+	case route == lazaret.Manual:
+		return s.ManualTimeout
+	default:
+		return lazaret.Duration(verifier.Patience())
+	}
+}
+
 // Patience returns Timeout or its default.
 func (v *Verifier) Patience() time.Duration { return cmp.Or(v.Timeout.Std(), 5*time.Minute) }
 
@@ -116,7 +130,7 @@ func (h Hooks) validate() error {
 			return within(string(route), err)
 		}
 	}
-	return within("rehearse", h.Rehearse.validate())
+	return cmp.Or(within("rehearse", h.Rehearse.validate()), within("investigate", h.Investigate.validate()))
 }
 
 func (h *Hook) validate() error {
@@ -133,8 +147,7 @@ func (v *Verifier) validate() error {
 	if v == nil {
 		return nil
 	}
-	kinds := slices.DeleteFunc([]bool{v.Func != nil, v.URL != "", v.SQL != nil}, func(set bool) bool { return !set })
-	if len(kinds) != 1 {
+	if !exactlyOne(v.Func != nil, v.URL != "", v.SQL != nil) {
 		return errors.New("give exactly one of url, sql and, from Go, Func")
 	}
 	for _, route := range v.Routes {

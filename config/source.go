@@ -22,7 +22,12 @@ type Source struct {
 	Drain *bool `yaml:"drain"`
 
 	// Owner is the team that answers for the source's cases.
-	Owner string `yaml:"owner"`
+	Owner  string         `yaml:"owner"`
+	Owners lazaret.Owners `yaml:"owners"`
+	// Criticality defaults to normal.
+	Criticality lazaret.Criticality `yaml:"criticality"`
+	// Runbook is a link that goes with every alert.
+	Runbook string `yaml:"runbook"`
 	// Capability is the business work that the messages stand for.
 	Capability string `yaml:"capability"`
 	// RespondWithin gives each case a deadline. The default is none.
@@ -53,6 +58,9 @@ type Source struct {
 	// ManualTimeout is how long a manual recovery has to be confirmed. The default is 24 hours.
 	ManualTimeout lazaret.Duration `yaml:"manual_timeout"`
 
+	Rules  []Rule     `yaml:"rules"`
+	Alerts Thresholds `yaml:"alerts"`
+
 	Approval      Approval       `yaml:"approval"`
 	StandingPlans []StandingPlan `yaml:"standing_plans"`
 }
@@ -68,8 +76,9 @@ func validateName(name string) error {
 
 func (s Source) withDefaults() Source {
 	s.MaxReplays = cmp.Or(s.MaxReplays, 3)
-	s.QuietPeriod = cmp.Or(s.QuietPeriod, lazaret.Duration(30*time.Second))
-	s.ManualTimeout = cmp.Or(s.ManualTimeout, lazaret.Duration(24*time.Hour))
+	s.Criticality, s.Alerts = cmp.Or(s.Criticality, lazaret.Normal), s.Alerts.withDefaults()
+	orDefault(&s.QuietPeriod, 30*time.Second)
+	orDefault(&s.ManualTimeout, 24*time.Hour)
 	return s
 }
 
@@ -77,13 +86,21 @@ func (s Source) validate() error {
 	if s.MaxRate < 0 || s.MaxReplays < 0 {
 		return errors.New("max_rate and max_replays cannot be negative")
 	}
+	if !slices.Contains([]lazaret.Criticality{lazaret.Low, lazaret.Normal, lazaret.Critical}, s.Criticality) {
+		return fmt.Errorf("criticality %q must be low, normal or critical", s.Criticality)
+	}
 	problems := []error{
+		within("alerts", s.Alerts.validate()),
+		within("runbook", validateURL(s.Runbook)),
 		validateName(s.Name),
 		s.validateBroker(),
 		within("verify", s.Verify.validate()),
 		within("hooks", s.Hooks.validate()),
 		within("approval", s.Approval.validate()),
 		within("manual_timeout", validateWait(s.ManualTimeout)),
+	}
+	for i, rule := range s.Rules {
+		problems = append(problems, within(fmt.Sprint("rule ", i+1), rule.validate()))
 	}
 	for i, plan := range s.StandingPlans {
 		if slices.ContainsFunc(s.StandingPlans[:i], func(other StandingPlan) bool { return other.Name == plan.Name }) {
@@ -130,4 +147,9 @@ func within(place string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", place, err)
+}
+
+func exactlyOne(given ...bool) bool {
+	first := slices.Index(given, true)
+	return first >= 0 && !slices.Contains(given[first+1:], true)
 }

@@ -68,7 +68,7 @@ func (s Sender) Attest(ctx context.Context, caseOrPlan, evidence string) (lazare
 	return s.send(ctx, lazaret.Attest, caseOrPlan, lazaret.Statement{Evidence: evidence})
 }
 
-// Note adds a note to an open case.
+// Note adds a note to an open case, or to a group.
 func (s Sender) Note(ctx context.Context, caseID, text string) (lazaret.Decision, error) {
 	return s.send(ctx, lazaret.AddNote, caseID, lazaret.Statement{Text: text})
 }
@@ -76,4 +76,9 @@ func (s Sender) Note(ctx context.Context, caseID, text string) (lazaret.Decision
 // Assign gives an open case to a person.
 func (s Sender) Assign(ctx context.Context, caseID, person string) (lazaret.Decision, error) {
 	return s.send(ctx, lazaret.Assign, caseID, lazaret.Statement{Assignee: person})
+}
+
+// Classify gives an open case another class.
+func (s Sender) Classify(ctx context.Context, caseID string, class lazaret.Class, remark string) (lazaret.Decision, error) {
+	return s.send(ctx, lazaret.Classify, caseID, lazaret.Statement{Class: class, Text: remark})
 }

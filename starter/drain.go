@@ -3,6 +3,7 @@ package starter
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -27,13 +28,25 @@ func (s *Starter) Attend(ctx context.Context, source *sources.Source, log *slog.
 			return err
 		})
 	case source.Drains():
-		sink.drain(ctx)
-	default:
-		sink.survey(ctx, func(ctx context.Context) error {
-			_, err := source.Peek(ctx, func(lazaret.DeadLetter) bool { return false })
-			return err
+		var counting sync.WaitGroup
+		// The count is only for the metrics, and says nothing of the drain's health.
+		counting.Go(func() {
+			for store.Sleep(ctx, surveyEvery) == nil {
+				_ = sink.count(ctx)
+			}
 		})
+		sink.drain(ctx)
+		counting.Wait()
+	default:
+		sink.survey(ctx, sink.count)
 	}
+}
+
+func (s *sink) count(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, surveyEvery)
+	defer cancel()
+	_, err := s.source.Peek(ctx, func(lazaret.DeadLetter) bool { return false })
+	return err
 }
 
 func (s *sink) survey(ctx context.Context, look func(context.Context) error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/record"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
+	"github.com/lazaret-dlq/lazaret/internal/telemetry"
 	"github.com/lazaret-dlq/lazaret/internal/triage"
 )
 
@@ -21,10 +22,13 @@ import (
 type Starter struct {
 	store   *store.Store
 	sources *sources.Registry
+	metrics *telemetry.Metrics
 }
 
 // New returns a starter.
-func New(store *store.Store, sources *sources.Registry) *Starter { return &Starter{store, sources} }
+func New(store *store.Store, sources *sources.Registry, metrics *telemetry.Metrics) *Starter {
+	return &Starter{store, sources, metrics}
+}
 
 // Report keeps the dead letters, all or none, and returns a receipt for each once they are on
 // disk. Their cases are visible at once, and their workflows follow.
@@ -38,11 +42,19 @@ func (s *Starter) Report(ctx context.Context, sourceName string, letters ...laza
 		letter = Understand(letter)
 		in := store.Incoming{Source: source.Name, Letter: letter, Group: triage.Group(source.Name, letter)}
 		in.Reason, in.Error = Describe(letter.Failure)
-		in.Class, in.ClassWhy = triage.Classify(letter.Failure)
+		in.Class, in.ClassWhy, in.ClassBy = source.Classify(letter)
 		in.BusinessKey, in.OrderingKey = source.Keys(ctx, letter.Message)
 		incoming[i] = in
 	}
-	return s.store.Admit(ctx, incoming)
+	receipts, err := s.store.Admit(ctx, incoming)
+	if ctx.Err() == nil {
+		source.ReportIntake(err)
+	}
+	for i, receipt := range receipts {
+		message := incoming[i].Letter.Message
+		s.metrics.Arrived(source.Name, incoming[i].Reason, cmp.Or(message.Contract, message.Type), receipt.Result)
+	}
+	return receipts, err
 }
 
 // Understand returns the dead letter with what its body and headers say of the failure filled in.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -37,7 +36,7 @@ func (s *shop) keep(t *testing.T, name, id string) {
 	}
 	history, replayer := s.history(t, workflowID), worker.NewWorkflowReplayer()
 	workflows.Register(replayer)
-	require.NoError(t, replayer.ReplayWorkflowHistory(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), history), name)
+	require.NoError(t, replayer.ReplayWorkflowHistory(log.NewStructuredLogger(silent), history), name)
 	path := filepath.Join(*record, name+".json")
 	if _, err := os.Stat(path); *record != "" && errors.Is(err, os.ErrNotExist) {
 		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(history)

@@ -20,10 +20,12 @@ import (
 	"github.com/lazaret-dlq/lazaret/activities"
 	"github.com/lazaret-dlq/lazaret/broker"
 	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/alerts"
 	"github.com/lazaret-dlq/lazaret/internal/api"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
+	"github.com/lazaret-dlq/lazaret/internal/telemetry"
 	"github.com/lazaret-dlq/lazaret/starter"
 	"github.com/lazaret-dlq/lazaret/workflows"
 )
@@ -81,9 +83,13 @@ func Open(ctx context.Context, options Options) (_ *Engine, err error) {
 		return nil, err
 	}
 	e.closers = append(e.closers, registry.Close)
+	logger, metrics := cmp.Or(options.Logger, slog.Default()), telemetry.New()
 	e.ops = &ops.Ops{
-		Activities: &activities.Activities{Store: cases, Sources: registry, Log: cmp.Or(options.Logger, slog.Default())},
-		Starter:    starter.New(cases, registry), HookSecret: hookSecret,
+		Activities: &activities.Activities{Store: cases, Sources: registry, Log: logger, Metrics: metrics},
+		Starter:    starter.New(cases, registry, metrics), HookSecret: hookSecret,
+	}
+	if e.ops.Alerts, err = alerts.Load(ctx, cases, registry, settings.Alerts, logger); err != nil {
+		return nil, err
 	}
 	return e, nil
 }
@@ -111,6 +117,7 @@ func (e *Engine) Start(temporal client.Client) error {
 
 	var background sync.WaitGroup
 	background.Go(func() { e.ops.Relay.Run(ctx) })
+	background.Go(func() { e.ops.Alerts.Run(ctx) })
 	for _, source := range e.ops.Sources.All() {
 		e.runSource(ctx, &background, source)
 	}

@@ -74,7 +74,11 @@ func (c *caseRun) closed() bool { return c.status.State.Closed() }
 func (c *caseRun) investigate() {
 	c.returned = false
 	c.finding = quick[activities.Finding](c.ctx, "Investigate", activities.Inquiry{Ref: c.ref, Known: c.finding})
-	c.status.State, c.status.Class = c.finding.State, c.finding.Class
+	c.status.State = c.finding.State
+	if c.finding.AskHook {
+		c.finding.Class = slow[activities.Finding](c.ctx, "AskInvestigator", c.ref, longestStep, nil).Class
+	}
+	c.status.Class = c.finding.Class
 }
 
 func (c *caseRun) takeOffer() (planID string) {
@@ -101,6 +105,7 @@ func (c *caseRun) listen(until workflow.Future) (wake bool) {
 	decided := quick[activities.Decided](c.ctx, "ReadDecisions",
 		activities.Hearing{Ref: c.ref, After: c.heard, Signal: signal.name, DecisionID: signal.DecisionID})
 	c.heard, c.status.Assignee = decided.Heard, decided.Assignee
+	c.status.Class, c.finding.Class = decided.Class, decided.Class
 	if decided.Attestation != "" && !c.closed() {
 		c.verify(activities.Check{Ref: c.ref, Moment: activities.OnAttestation, Attestation: decided.Attestation})
 	}

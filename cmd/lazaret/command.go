@@ -56,6 +56,16 @@ func output[T any](a *app, item T, forPeople func(io.Writer, T)) error {
 	return out.Flush()
 }
 
+// show is output for the result of a call that may have failed.
+func show[T any](a *app, forPeople func(io.Writer, T)) func(T, error) error {
+	return func(item T, err error) error {
+		if err != nil {
+			return err
+		}
+		return output(a, item, forPeople)
+	}
+}
+
 // outputList prints a list, or to people what to do about an empty one.
 func outputList[T any](a *app, items []T, forPeople func(io.Writer, []T), empty string) error {
 	switch {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -31,10 +32,12 @@ func (a *app) decisions() []*cobra.Command {
 	attest := a.decision(lazaret.Attest, "CASE|PLAN", "State that the expected business state holds", 1)
 	attest.Flags().StringVar(&attest.statement.Evidence, "evidence", "", "what you saw, and where")
 
-	note := a.decision(lazaret.AddNote, "CASE TEXT", "Add a note to a case", 2)
+	note := a.decision(lazaret.AddNote, "CASE|GROUP TEXT", "Add a note to a case or a group", 2)
 	note.second = &note.statement.Text
 	assign := a.decision(lazaret.Assign, "CASE PERSON", "Give a case to a person", 2)
 	assign.second = &assign.statement.Assignee
+	classify := a.decision(lazaret.Classify, "CASE CLASS", "Give a case another class", 2).withRemark()
+	classify.second = (*string)(&classify.statement.Class)
 
 	return []*cobra.Command{
 		approve.Command,
@@ -44,7 +47,7 @@ func (a *app) decisions() []*cobra.Command {
 		slow.Command,
 		a.decision(lazaret.Cancel, "PLAN", "End a plan; what it has sent is still verified", 1).withRemark().Command,
 		a.decision(lazaret.Review, "PLAN", "Review someone else's emergency approval", 1).withRemark().Command,
-		attest.Command, note.Command, assign.Command,
+		attest.Command, note.Command, assign.Command, classify.Command,
 	}
 }
 
@@ -60,6 +63,9 @@ func (a *app) decision(kind lazaret.DecisionKind, arguments, short string, count
 		}
 		if !a.json {
 			fmt.Println(present.Line(made.Summary) + ".")
+		}
+		if made.GroupID != "" {
+			return output(a, made, func(io.Writer, lazaret.Decision) {})
 		}
 		if made.PlanID == "" {
 			return a.reportCase(ctx, server, made)

@@ -23,6 +23,9 @@ func addFilterFlags(cmd *cobra.Command, f *lazaret.Filter) {
 		{&f.MessageID, "message-id", "cases with this message id"},
 		{&f.Type, "type", "cases with this message type"},
 		{(*string)(&f.Class), "class", fmt.Sprintf("cases of this class: %v", lazaret.Classes())},
+		{&f.Contract, "contract", "cases with this contract"},
+		{&f.Exception, "exception", "cases with this exception type"},
+		{&f.Consumer, "consumer", "cases that failed in this consumer"},
 		{&f.Reason, "reason", "cases with exactly this reason"},
 		{&f.ConsumerVersion, "consumer-version", "cases that failed in this version"},
 		{&f.BusinessKey, "business-key", "cases with this business key"},
@@ -31,6 +34,7 @@ func addFilterFlags(cmd *cobra.Command, f *lazaret.Filter) {
 	} {
 		flags.Var(filled{flag.into}, flag.name, flag.usage)
 	}
+	flags.BoolVar(&f.Open, "open", false, "cases that are not closed")
 	flags.Var(moment{&f.Since}, "since", "cases opened at or after: 2027-01-02T15:04:05Z, 2027-01-02 (UTC), or 2h for two hours ago")
 	flags.Var(moment{&f.Until}, "until", "cases opened before")
 }

@@ -41,22 +41,30 @@ func (a *app) cases() *cobra.Command {
 func (a *app) groups() *cobra.Command {
 	var (
 		filter lazaret.Filter
+		by     lazaret.Field
 		limit  int
 	)
 	cmd := a.remote("groups", "List causes, the one with the most open cases first", cobra.NoArgs, func(ctx context.Context, server *client.Client, _ []string) error {
-		return outputPages(a, limit, func(lazaret.Page) (lazaret.List[lazaret.Group], error) {
-			groups, err := server.Groups(ctx, filter)
-			return lazaret.List[lazaret.Group]{Items: groups}, err
-		}, present.Groups, noCases)
+		table := present.Groups
+		if by != "group" {
+			table = present.CountsBy(by)
+		}
+		return outputPages(a, limit, func(page lazaret.Page) (lazaret.List[lazaret.Group], error) {
+			return server.Groups(ctx, filter, by, page)
+		}, table, noCases)
 	})
+	cmd.Flags().StringVar((*string)(&by), "by", "group", fmt.Sprintf("count by one of %v", lazaret.Fields()))
 	addFilterFlags(cmd, &filter)
 	addLimitFlag(cmd, &limit)
 	return cmd
 }
 
-func (a *app) show() *cobra.Command {
+func (a *app) showOne() *cobra.Command {
 	var withBody bool
-	cmd := a.remote("show CASE", "Show a case and its evidence", cobra.ExactArgs(1), func(ctx context.Context, server *client.Client, args []string) error {
+	cmd := a.remote("show CASE|GROUP", "Show a case and its evidence, or a cause and its history", cobra.ExactArgs(1), func(ctx context.Context, server *client.Client, args []string) error {
+		if lazaret.IsGroupID(args[0]) && !withBody {
+			return show(a, present.Group)(server.Group(ctx, args[0]))
+		}
 		detail, err := server.Case(ctx, args[0], withBody)
 		switch {
 		case err != nil:
@@ -77,16 +85,6 @@ func (a *app) show() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&withBody, "body", false, "print the body alone; into a file or a pipe, its exact bytes")
 	return cmd
-}
-
-func (a *app) audit() *cobra.Command {
-	return a.remote("audit CASE|PLAN", "Read the timeline from workflow history", cobra.ExactArgs(1), func(ctx context.Context, server *client.Client, args []string) error {
-		entries, err := server.Audit(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		return outputList(a, entries, present.Audit, "The history is empty.")
-	})
 }
 
 func (a *app) sources() *cobra.Command {

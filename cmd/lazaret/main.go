@@ -59,7 +59,7 @@ func newRoot() *cobra.Command {
 	}{
 		{"Set up:", []*cobra.Command{a.peek(), a.initConfig(), a.check()}},
 		{"Run:", []*cobra.Command{a.serve(), a.sources(), a.token(), a.hookSecret()}},
-		{"Look:", []*cobra.Command{a.groups(), a.cases(), a.show(), a.audit(), a.plans(), a.plan()}},
+		{"Look:", []*cobra.Command{a.status(), a.alerts(), a.ack(), a.groups(), a.cases(), a.showOne(), a.plans(), a.plan(), a.audit(), a.report()}},
 		{"Recover:", append([]*cobra.Command{a.recover()}, a.decisions()...)},
 		{"Move:", []*cobra.Command{a.importFile(), a.export()}},
 	} {

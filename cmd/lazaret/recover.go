@@ -32,17 +32,9 @@ func (a *app) recover() *cobra.Command {
 				}
 			}
 			if dryRun {
-				run, err := server.DryRun(ctx, p)
-				if err != nil {
-					return err
-				}
-				return output(a, run, present.DryRun)
+				return show(a, present.DryRun)(server.DryRun(ctx, p))
 			}
-			plan, err := server.Propose(ctx, p)
-			if err != nil {
-				return err
-			}
-			return output(a, plan, present.Plan)
+			return show(a, present.Plan)(server.Propose(ctx, p))
 		})
 	cmd.Example = `  lazaret recover --group g-1f0c2b7a9d44 --route replay --dry-run
   lazaret recover --group g-1f0c2b7a9d44 --route replay \

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -28,6 +26,7 @@ const defaultConfig = "lazaret.yaml"
 
 type serveFlags struct {
 	config, listen, temporalListen, temporal, namespace string
+	logFormat, logLevel                                 string
 	behindProxy, newAdminToken                          bool
 }
 
@@ -46,6 +45,8 @@ func (a *app) serve() *cobra.Command {
 	flags.StringVar(&f.temporalListen, "temporal-listen", "127.0.0.1:7233", "the loopback address of the embedded Temporal")
 	flags.StringVar(&f.temporal, "temporal", "", "the `ADDRESS` of an outside Temporal to use instead")
 	flags.StringVar(&f.namespace, "namespace", lazaret.Namespace, "the namespace on the outside Temporal")
+	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.BoolVar(&f.newAdminToken, "new-admin-token", false, "write a fresh admin token to the data folder")
 	return cmd
 }
@@ -72,7 +73,15 @@ func (f serveFlags) run(ctx context.Context, dir datadir.Dir) (err error) {
 	} else if !wanted.IP.IsLoopback() && !f.behindProxy {
 		return fmt.Errorf("--listen %s would send tokens and messages over the network in the clear; put a proxy with TLS in front, and add --behind-proxy", f.listen)
 	}
-	logger := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	logger, err := newLogger(f.logFormat, f.logLevel)
+	if err != nil {
+		return err
+	}
+	flushSpans, err := startTracing(ctx)
+	if err != nil {
+		return err
+	}
+	defer flushSpans()
 	engine, temporal, closeEngine, err := f.start(ctx, worker.Options{
 		Config: settings, Adapters: adapters(), DataDir: string(dir), NewAdminToken: f.newAdminToken, Logger: logger,
 	})
@@ -167,5 +176,5 @@ func greet(settings config.Config, dir datadir.Dir, address, temporal string) {
 `, defaultConfig)
 		return
 	}
-	fmt.Print("  lazaret sources\n  lazaret groups\n  lazaret token create NAME --role operator\n")
+	fmt.Print("  lazaret status\n  lazaret groups\n  lazaret token create NAME --role operator\n")
 }

@@ -18,11 +18,7 @@ func (a *app) token() *cobra.Command {
 	var request lazaret.TokenRequest
 	create := a.remote("create PERSON", "Make a token, and print it alone", cobra.ExactArgs(1), func(ctx context.Context, server *client.Client, args []string) error {
 		request.Person = args[0]
-		token, err := server.CreateToken(ctx, request)
-		if err != nil {
-			return err
-		}
-		return output(a, token, func(to io.Writer, token lazaret.Token) { fmt.Fprintln(to, token.Secret) })
+		return show(a, func(to io.Writer, token lazaret.Token) { fmt.Fprintln(to, token.Secret) })(server.CreateToken(ctx, request))
 	})
 	create.Flags().StringVar((*string)(&request.Role), "role", "", fmt.Sprintf("one of %v", lazaret.Roles()))
 	create.Flags().StringSliceVar(&request.Teams, "team", nil, "a team that the person approves for")
@@ -67,10 +63,6 @@ func writeTokens(to io.Writer, tokens []lazaret.Token) {
 
 func (a *app) hookSecret() *cobra.Command {
 	return a.remote("hook-secret", "Print the secret with which hooks check Lazaret's signature", cobra.NoArgs, func(ctx context.Context, server *client.Client, _ []string) error {
-		secret, err := server.HookSecret(ctx)
-		if err != nil {
-			return err
-		}
-		return output(a, secret, func(to io.Writer, secret string) { fmt.Fprintln(to, secret) })
+		return show(a, func(to io.Writer, secret string) { fmt.Fprintln(to, secret) })(server.HookSecret(ctx))
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
@@ -31,6 +32,14 @@ func New(operations *ops.Ops, ready func(context.Context) error) http.Handler {
 	s := &server{ops: operations, api: humago.New(mux, settings())}
 	s.addRoutes()
 	mux.HandleFunc("POST /v1/sources/{source}/dead-letters", s.report)
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		metrics, err := sessionOf(r.Context()).Metrics(r.Context())
+		if err != nil {
+			s.fail(w, err)
+			return
+		}
+		promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := ready(r.Context()); err != nil {
 			s.fail(w, lazaret.Refuse(lazaret.ErrUnavailable, "not ready: %v", err))

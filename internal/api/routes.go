@@ -21,6 +21,19 @@ type (
 		lazaret.Filter
 		lazaret.Page
 	}
+	groupsQuery struct {
+		lazaret.Filter
+		lazaret.Page
+		By lazaret.Field `query:"by"`
+	}
+	alertsQuery struct {
+		All bool `query:"all"`
+		lazaret.Page
+	}
+	auditQuery struct {
+		lazaret.AuditQuery
+		lazaret.Page
+	}
 	caseQuery struct {
 		ID       string `path:"id"`
 		WithBody bool   `query:"body"`
@@ -42,6 +55,7 @@ func list[T any](items []T, err error) (lazaret.List[T], error) {
 
 func (s *server) addRoutes() {
 	s.addCaseRoutes()
+	s.addInsightRoutes()
 	s.addPlanRoutes()
 	s.addAccessRoutes()
 	s.api.OpenAPI().AddOperation(&huma.Operation{
@@ -68,14 +82,35 @@ func (s *server) addCaseRoutes() {
 	route(s, "GET /v1/export", "Export cases", func(ctx context.Context, as ops.Session, in *search) (lazaret.List[json.RawMessage], error) {
 		return as.Export(ctx, in.Filter, in.Page)
 	})
-	route(s, "GET /v1/groups", "List groups", func(ctx context.Context, as ops.Session, in *lazaret.Filter) (lazaret.List[lazaret.Group], error) {
-		return list(as.Groups(ctx, *in))
-	})
 	route(s, "GET /v1/cases/{id}", "Show case", func(ctx context.Context, as ops.Session, in *caseQuery) (lazaret.CaseDetail, error) {
 		return as.Case(ctx, in.ID, in.WithBody)
 	})
 	route(s, "GET /v1/audit/{id}", "Read audit trail", func(ctx context.Context, as ops.Session, in *named) (lazaret.List[lazaret.AuditEntry], error) {
 		return list(as.Audit(ctx, in.ID))
+	})
+}
+
+func (s *server) addInsightRoutes() {
+	route(s, "GET /v1/status", "Show status", func(ctx context.Context, as ops.Session, _ *nothing) (lazaret.Status, error) {
+		return as.Status(ctx)
+	})
+	route(s, "GET /v1/groups", "List groups", func(ctx context.Context, as ops.Session, in *groupsQuery) (lazaret.List[lazaret.Group], error) {
+		return as.Groups(ctx, in.Filter, in.By, in.Page)
+	})
+	route(s, "GET /v1/groups/{id}", "Show group", func(ctx context.Context, as ops.Session, in *named) (lazaret.GroupDetail, error) {
+		return as.Group(ctx, in.ID)
+	})
+	route(s, "GET /v1/accounts/{id}", "Tell incident", func(ctx context.Context, as ops.Session, in *named) (lazaret.Account, error) {
+		return as.Account(ctx, in.ID)
+	})
+	route(s, "GET /v1/audit", "Search audit trails", func(ctx context.Context, as ops.Session, in *auditQuery) (lazaret.List[lazaret.AuditEntry], error) {
+		return as.SearchAudit(ctx, in.AuditQuery, in.Page)
+	})
+	route(s, "GET /v1/alerts", "List alerts", func(ctx context.Context, as ops.Session, in *alertsQuery) (lazaret.List[lazaret.Alert], error) {
+		return as.Alerts(ctx, in.All, in.Page)
+	})
+	route(s, "POST /v1/alerts/{id}/acknowledgement", "Acknowledge alert", func(ctx context.Context, as ops.Session, in *named) (lazaret.Alert, error) {
+		return as.Acknowledge(ctx, in.ID)
 	})
 }
 

@@ -23,7 +23,7 @@ import (
 type request struct {
 	CaseID string        `json:"case_id"`
 	Source string        `json:"source"`
-	Route  lazaret.Route `json:"route"`
+	Route  lazaret.Route `json:"route,omitempty"`
 	record.Message
 	BusinessKey    string          `json:"business_key,omitempty"`
 	IdempotencyKey string          `json:"idempotency_key"`
@@ -79,10 +79,24 @@ func (c *Caller) askHTTP(ctx context.Context, address string, call lazaret.Call)
 	return answer, nil
 }
 
+// Notify posts signed JSON that is safe to deliver twice.
+func (c *Caller) Notify(ctx context.Context, address, key string, body []byte) error {
+	_, err := c.send(ctx, c.asking, address, key, body)
+	return err
+}
+
 func (c *Caller) post(ctx context.Context, client *http.Client, address, key string, call lazaret.Call) ([]byte, error) {
+	body, err := encode(call)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", lazaret.ErrPermanent, err)
+	}
+	return c.send(ctx, client, address, key, body)
+}
+
+func (c *Caller) send(ctx context.Context, client *http.Client, address, key string, body []byte) ([]byte, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	request, err := c.signedRequest(ctx, address, key, call)
+	request, err := c.signedRequest(ctx, address, key, body)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", lazaret.ErrPermanent, err)
 	}
@@ -102,11 +116,7 @@ func (c *Caller) post(ctx context.Context, client *http.Client, address, key str
 	return answer, statusError(response.StatusCode, answer)
 }
 
-func (c *Caller) signedRequest(ctx context.Context, address, key string, call lazaret.Call) (*http.Request, error) {
-	body, err := encode(call)
-	if err != nil {
-		return nil, err
-	}
+func (c *Caller) signedRequest(ctx context.Context, address, key string, body []byte) (*http.Request, error) {
 	now := time.Now()
 	signature, err := c.signer.Sign(key, now, body)
 	if err != nil {

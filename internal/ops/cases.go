@@ -32,21 +32,6 @@ func (s Session) Cases(ctx context.Context, filter lazaret.Filter, page lazaret.
 	return out, err
 }
 
-// Groups returns the groups of the cases that match.
-func (s Session) Groups(ctx context.Context, filter lazaret.Filter) ([]lazaret.Group, error) {
-	token, err := s.require(ctx, mayRead)
-	if err != nil {
-		return nil, err
-	}
-	if filter.Where != "" {
-		return nil, invalid("groups are counted from the index, which has no bodies; use a jq test with cases, or with a dry run")
-	}
-	if _, err := s.ops.checkFilter(ctx, token, &filter); err != nil {
-		return nil, err
-	}
-	return s.ops.Store.Groups(ctx, filter)
-}
-
 // Case returns a case with what the token may see of its evidence.
 func (s Session) Case(ctx context.Context, name string, withBody bool) (detail lazaret.CaseDetail, _ error) {
 	token, err := s.require(ctx, mayRead)
@@ -62,15 +47,15 @@ func (s Session) Case(ctx context.Context, name string, withBody bool) (detail l
 		return detail, err
 	}
 	s.ops.startAhead(ctx, c)
-	detail = lazaret.CaseDetail{Case: c.Case}
+	detail = lazaret.CaseDetail{Case: c.Case, Ownership: s.ops.ownership(c.Source)}
 	if !c.State.Closed() {
 		detail.SuggestedRoute = c.Class.SuggestedRoute()
 	}
-	if source, err := s.ops.Sources.Get(c.Source); err == nil {
-		detail.Owner, detail.Capability = source.Owner, source.Capability
-		if source.RespondWithin > 0 {
-			detail.RespondBy = c.FirstSeen.Add(source.RespondWithin.Std())
-		}
+	if source, err := s.ops.Sources.Get(c.Source); err == nil && source.RespondWithin > 0 {
+		detail.RespondBy = c.FirstSeen.Add(source.RespondWithin.Std())
+	}
+	if detail.Findings, err = s.ops.Store.Text(ctx, c.FindingsRef); err != nil {
+		return detail, err
 	}
 	letter, err := s.ops.Store.Letter(ctx, c.ID)
 	if err != nil {
@@ -97,9 +82,8 @@ func maskTexts(detail *lazaret.CaseDetail) {
 			*text = mask.Text(*text)
 		}
 	}
-	for i, note := range detail.Notes {
-		detail.Notes[i].Text = mask.Text(note.Text)
-	}
+	detail.Findings = mask.Text(detail.Findings)
+	maskNotes(detail.Notes)
 }
 
 // startAhead starts the workflow of a case that an operator has touched. If Temporal is slow or

@@ -29,7 +29,9 @@ func (s Session) Decide(ctx context.Context, request lazaret.DecisionRequest) (l
 		d, err = s.ops.attestPlan(ctx, lazaret.BareID(request.Target), by)
 	case request.Kind == lazaret.Attest:
 		d, err = s.ops.attestCase(ctx, request.Target, by)
-	case request.Kind == lazaret.AddNote || request.Kind == lazaret.Assign:
+	case request.Kind == lazaret.AddNote && lazaret.IsGroupID(request.Target):
+		d, err = s.ops.Store.NoteOnGroup(ctx, request.Target, by)
+	case request.Kind == lazaret.AddNote || request.Kind == lazaret.Assign || request.Kind == lazaret.Classify:
 		d, err = s.ops.annotate(ctx, request, by)
 	default:
 		d, err = s.ops.decideOnPlan(ctx, token, request, by)
@@ -53,6 +55,8 @@ func checkStatement(r lazaret.DecisionRequest) error {
 		return invalid("an assignment needs an assignee, and no other decision takes one")
 	case (r.Kind == lazaret.Slow) == (r.Rate == 0):
 		return invalid("slow needs a rate, and no other decision takes one")
+	case r.Kind == lazaret.Classify && !r.Class.Valid(), r.Kind != lazaret.Classify && r.Class != "":
+		return invalid("classify takes one of the classes %v, and no other decision takes one", lazaret.Classes())
 	case r.Kind == lazaret.AddNote && blank(r.Text):
 		return invalid("a note needs its text")
 	case r.Kind != lazaret.Approve && r.Digest+r.Emergency != "":
@@ -78,18 +82,24 @@ func (o *Ops) annotate(ctx context.Context, request lazaret.DecisionRequest, by 
 	if err != nil {
 		return d, err
 	}
-	summary, assignee := by.Person+" added a note", ""
+	says := request.Statement
 	if request.Kind == lazaret.Assign {
-		if assignee, err = person(request.Assignee); err != nil {
+		if says.Assignee, err = person(says.Assignee); err != nil {
 			return d, err
 		}
-		summary = by.Person + " assigned the case to " + assignee
 	}
-	return o.Store.DecideOnCase(ctx, c.ID, by, assignee, func(c store.Case) (string, error) {
-		if assignee != "" && c.Assignee == assignee {
-			return "", conflict("case %s is already assigned to %s", c.ID, assignee)
+	return o.Store.DecideOnCase(ctx, c.ID, by, says, func(c store.Case) (string, error) {
+		switch {
+		case says.Assignee != "" && says.Assignee == c.Assignee:
+			return "", conflict("case %s is already assigned to %s", c.ID, c.Assignee)
+		case says.Class == c.Class:
+			return "", conflict("case %s is already classed %s", c.ID, c.Class)
+		case says.Assignee != "":
+			return by.Person + " assigned the case to " + says.Assignee, stillOpen(c)
+		case says.Class != "":
+			return fmt.Sprintf("%s reclassified the case from %s to %s", by.Person, c.Class, says.Class), stillOpen(c)
 		}
-		return summary, stillOpen(c)
+		return by.Person + " added a note", stillOpen(c)
 	})
 }
 
@@ -127,7 +137,7 @@ func (o *Ops) attestCase(ctx context.Context, name string, by store.Decider) (d 
 	if verdict := answer.Verdict.Or(work.Case.Verdict); verdict.Contradicts() {
 		return d, overruled(seen.ID, verdict)
 	}
-	d, err = o.Store.DecideOnCase(ctx, seen.ID, by, "", func(c store.Case) (string, error) {
+	d, err = o.Store.DecideOnCase(ctx, seen.ID, by, lazaret.Statement{}, func(c store.Case) (string, error) {
 		if c.Attempts != seen.Attempts {
 			return "", conflict("case %s has had a new attempt in the meantime", c.ID)
 		}

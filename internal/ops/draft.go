@@ -75,7 +75,9 @@ func (o *Ops) candidates(ctx context.Context, token lazaret.Token, filter lazare
 	if err := o.Store.FreeEnded(ctx); err != nil {
 		return nil, err
 	}
-	candidates, err := o.Store.Candidates(ctx, store.Selection{Filter: filter, OpenOnly: len(filter.Cases) == 0, Standing: standing, Limit: maxPlanCases + 1})
+	// A closed case is reported as left out only where it was named.
+	filter.Open = filter.Open || len(filter.Cases) == 0
+	candidates, err := o.Store.Candidates(ctx, store.Selection{Filter: filter, Standing: standing, Limit: maxPlanCases + 1})
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +123,8 @@ func (d *draft) objection(c store.Candidate, named bool) string {
 		return "held by the live plan " + c.Plan
 	case c.State == lazaret.Reprocessing && !named:
 		return "sent already, and awaiting an attestation; name the case, or add --state reprocessing, to take it all the same"
+	case c.Unsafe(d.terms.Route, d.terms.Verifier != nil):
+		return "an outside effect may already have happened, and no verifier can say that it is absent; reconcile it first, or reclassify it"
 	case d.terms.Route == lazaret.Replay && c.Replays >= d.source.MaxReplays && !d.terms.Waivers.ReplayLimit:
 		return fmt.Sprintf("at the limit of %d replays; choose another route, or add --override-replay-limit", d.source.MaxReplays)
 	}

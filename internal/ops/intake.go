@@ -3,6 +3,8 @@ package ops
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"strconv"
 
@@ -17,7 +19,8 @@ func (s Session) ReportRecords(ctx context.Context, source string, input io.Read
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.ops.Sources.Get(source); err != nil {
+	target, err := s.ops.Sources.Get(source)
+	if err != nil {
 		return nil, err
 	}
 	var letters []lazaret.DeadLetter
@@ -35,6 +38,10 @@ func (s Session) ReportRecords(ctx context.Context, source string, input io.Read
 		letters = append(letters, letter)
 		return nil
 	})
+	if errors.Is(err, lazaret.ErrInvalid) || errors.Is(err, lazaret.ErrTooLarge) {
+		// The refusal itself can quote the record, and goes to the sender alone.
+		target.ReportIntake(fmt.Errorf("a request from %s was refused: %w", token.Person, errors.Unwrap(err)))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/activities"
+	"github.com/lazaret-dlq/lazaret/internal/alerts"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/starter"
 )
@@ -24,6 +25,7 @@ type Ops struct {
 	Starter    *starter.Starter
 	Relay      *starter.Relay
 	Temporal   client.Client
+	Alerts     *alerts.Watcher
 	HookSecret string
 }
 

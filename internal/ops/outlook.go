@@ -89,7 +89,7 @@ func (o *Ops) findHazards(ctx context.Context, d *draft) error {
 	d.warn(outstanding > 0, lazaret.HazardRepeat, "an earlier effect has neither been confirmed nor come back for %s", words.Count(outstanding, "case"))
 	uncertain := d.count(func(c store.Candidate) bool { return c.Class == lazaret.ClassUncertainEffect })
 	d.warn(uncertain > 0 && route.Publishes(), lazaret.HazardRepeat,
-		"an outside effect may already have happened for %s; reconcile suits that better", words.Count(uncertain, "case"))
+		"an outside effect may already have happened for %s; each is sent only on the verdict absent, or once reconciled", words.Count(uncertain, "case"))
 	spent := d.count(func(c store.Candidate) bool { return c.Replays >= d.source.MaxReplays })
 	d.warn(spent > 0 && route == lazaret.Replay, lazaret.HazardRepeat, "the limit of %d replays is overridden for %s", d.source.MaxReplays, words.Count(spent, "case"))
 

@@ -20,16 +20,6 @@ func Cases(to io.Writer, cases []lazaret.Case) {
 	t.End()
 }
 
-// Groups writes a table of groups.
-func Groups(to io.Writer, groups []lazaret.Group) {
-	t := NewTable(to, "GROUP", "OPEN", "CASES", "SOURCE", "TYPE", "CLASS", "FIRST", "LAST", "CAUSE")
-	for _, g := range groups {
-		t.Row(g.ID, strconv.Itoa(g.Open), strconv.Itoa(g.Cases), g.Source, clip(g.Type, 28), string(g.Class),
-			age(g.FirstSeen), age(g.LastSeen), clip(joined(": ", g.Reason, g.Error), 80))
-	}
-	t.End()
-}
-
 // Sources writes a table of the sources' health.
 func Sources(to io.Writer, sources []lazaret.SourceStatus) {
 	t := NewTable(to, "SOURCE", "BROKER", "OWNER", "LAST CONTACT", "HEALTH")
@@ -43,7 +33,7 @@ func Sources(to io.Writer, sources []lazaret.SourceStatus) {
 			health = "connecting"
 		case s.Pattern:
 			health = "a pattern; each entity that it matches is a source"
-		case s.Waiting != nil:
+		case s.Watched && s.Waiting != nil:
 			health = fmt.Sprintf("only watched, with %d on the broker; set drain: true to take them", *s.Waiting)
 		default:
 			health = "draining"
@@ -58,7 +48,7 @@ func Case(to io.Writer, c lazaret.CaseDetail) {
 	fmt.Fprintf(to, "Case %s is %s%s\n", c.ID, c.State, only(c.ClosedBy != "", ", closed by "+strings.ReplaceAll(string(c.ClosedBy), "_", " ")))
 	t := NewTable(to)
 	t.field("ALERT", c.Alert)
-	t.field("source", joined(", ", c.Source, only(c.Owner != "", "owned by "+c.Owner), c.Capability))
+	ownershipFields(t, c.Source, c.Ownership)
 	t.field("message", joined(", ", c.MessageID, c.Type, words.Count(c.BodySize, "byte")))
 	t.field("business key", c.BusinessKey)
 	t.field("failed in", joined(", ", c.Origin, joined(" ", c.Consumer, c.ConsumerVersion)))
@@ -93,9 +83,10 @@ func Case(to io.Writer, c lazaret.CaseDetail) {
 	if hidden := c.Occurrences - len(c.Arrivals); hidden > 0 {
 		fmt.Fprintf(to, "\n%s not shown\n", words.Count(hidden, "other arrival"))
 	}
-	for _, note := range c.Notes {
-		fmt.Fprintf(to, "\nNote by %s, %s\n%s\n", note.Person, when(note.At), indent(note.Text, "  "))
+	if c.Findings != "" {
+		fmt.Fprintf(to, "\nFindings of the investigate hook\n%s\n", indent(c.Findings, "  "))
 	}
+	writeNotes(to, c.Notes)
 }
 
 func evidenceFields(t Table, letter lazaret.DeadLetter) {

@@ -93,6 +93,9 @@ func (r *Registry) Get(name string) (*Source, error) {
 		name, strings.Join(names[:min(len(names), listed)], ", "))
 }
 
+// Caller returns what signs and sends the sources' HTTP requests.
+func (r *Registry) Caller() *hooks.Caller { return r.caller }
+
 // All returns the sources by name.
 func (r *Registry) All() []*Source {
 	r.mu.RLock()

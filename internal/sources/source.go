@@ -15,7 +15,6 @@ import (
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/internal/hooks"
 	"github.com/lazaret-dlq/lazaret/internal/jq"
-	"github.com/lazaret-dlq/lazaret/internal/mask"
 )
 
 // Source is a configured source, ready for use.
@@ -24,21 +23,20 @@ type Source struct {
 	// Broker is nil where services push.
 	Broker broker.Broker
 
+	rules                    []rule
 	caller                   *hooks.Caller
 	businessKey, orderingKey *jq.Program
 
 	// discovered is set once a pattern has listed its entities.
 	discovered atomic.Bool
 
-	mu          sync.Mutex
-	waiting     *int64
-	lastContact time.Time
-	problem     string
-	traits      map[string]inspection
+	mu     sync.Mutex
+	health Health
+	traits map[string]inspection
 }
 
 func open(settings config.Source, adapters []broker.Adapter, caller *hooks.Caller) (s *Source, err error) {
-	s = &Source{Source: settings, caller: caller, traits: map[string]inspection{}}
+	s = &Source{Source: settings, rules: compileRules(settings.Rules), caller: caller, traits: map[string]inspection{}}
 	if s.businessKey, err = jq.Compile(settings.BusinessKey); err != nil {
 		return nil, fmt.Errorf("business_key: %w", err)
 	}
@@ -105,44 +103,6 @@ func (s *Source) Rehearse(ctx context.Context, call lazaret.Call) (passed bool, 
 			return false, err.Error()
 		}
 	}
-}
-
-// Report records a contact with the broker, or a problem. It reports whether the health has changed.
-func (s *Source) Report(problem error) (changed bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	before := s.problem
-	if problem == nil {
-		s.lastContact, s.problem = time.Now().UTC(), ""
-	} else {
-		s.problem = mask.Text(problem.Error())
-	}
-	return s.problem != before
-}
-
-// Status returns the source's health.
-func (s *Source) Status() lazaret.SourceStatus {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return lazaret.SourceStatus{
-		Name: s.Name, Broker: s.BrokerKind(), Owner: s.Owner, LastContact: s.lastContact, Problem: s.problem,
-		Pattern: s.IsPattern(), Waiting: s.waiting,
-	}
-}
-
-// Peek looks at the broker's dead letters without side effects, as broker.Peeker does.
-func (s *Source) Peek(ctx context.Context, see func(lazaret.DeadLetter) bool) (broker.Backlog, error) {
-	peeker, ok := s.Broker.(broker.Peeker)
-	if !ok {
-		return broker.Backlog{}, fmt.Errorf("the %s adapter cannot look without taking", s.BrokerKind())
-	}
-	backlog, err := peeker.Peek(ctx, see)
-	if err == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.waiting = &backlog.Count
-	}
-	return backlog, err
 }
 
 // ReachSQL connects to an SQL verifier's database, and has it check the query.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -18,12 +19,17 @@ type Case struct {
 	Outstanding string
 	// Attestation is the decision that covers that effect.
 	Attestation string
+	// Reconciled is set once a reconcile hook has taken the case since its latest failure.
+	Reconciled bool
+	// FindingsRef refers to what the investigate hook said.
+	FindingsRef string
 }
 
 const caseColumns = `c.id, c.state, c.source, c.generation, c.revision, c.message_id, c.type, c.correlation_id,
 	c.business_key, c.origin, c.consumer, c.version, c.reason, c.error, c.group_id, c.class, c.class_why, c.occurrences,
 	c.attempts, c.replays, c.plan_id, c.assignee, c.linked_to, c.duplicate_of, c.verdict, c.outcome, c.alert, c.legal_hold,
-	c.first_seen, c.last_seen, c.closed_at, c.closed_by, c.phase, c.started, c.returns, c.outstanding, c.attestation`
+	c.first_seen, c.last_seen, c.closed_at, c.closed_by, c.phase, c.started, c.returns, c.outstanding, c.attestation,
+	c.contract, c.exception, c.class_by, c.reconciled, c.findings_ref`
 
 func caseFields(c *Case) []any {
 	return []any{
@@ -31,6 +37,7 @@ func caseFields(c *Case) []any {
 		&c.BusinessKey, &c.Origin, &c.Consumer, &c.ConsumerVersion, &c.Reason, &c.Error, &c.Group, &c.Class, &c.ClassWhy, &c.Occurrences,
 		&c.Attempts, &c.Replays, &c.Plan, &c.Assignee, &c.LinkedTo, &c.PossibleDuplicateOf, &c.Verdict, &c.Outcome, &c.Alert, &c.LegalHold,
 		timeIn{&c.FirstSeen}, timeIn{&c.LastSeen}, timeIn{&c.ClosedAt}, &c.ClosedBy, &c.Phase, &c.Started, &c.Returns, &c.Outstanding, &c.Attestation,
+		&c.Contract, &c.Exception, &c.ClassBy, &c.Reconciled, &c.FindingsRef,
 	}
 }
 
@@ -65,20 +72,40 @@ type Finding struct {
 	Generation int
 	// Returns is the case's count when the investigation read it.
 	Returns int
-	Class   lazaret.Class
-	Why     string
+	// Class, if set, replaces the case's unless that has a higher authority.
+	Class lazaret.Class
+	Why   string
+	By    lazaret.Authority
+	// Text is an investigate hook's answer.
+	Text string
 }
 
 // Investigated records a finding, and returns the case as it then is. It moves the case only out
 // of quarantine or after a return, so that an activity that runs again cannot move it backwards.
 func (s *Store) Investigated(ctx context.Context, f Finding) (Case, error) {
 	return change(ctx, s, func(t *tx) (Case, error) {
-		t.exec(`UPDATE cases SET class = ?1, class_why = ?2, seen_returns = ?3, started = 1,
-				phase = CASE WHEN phase = 'quarantined' OR seen_returns < ?3 THEN 'investigating' ELSE phase END
-			WHERE id = ?4 AND generation = ?5 AND closed_at = 0 AND returns = ?3`,
-			f.Class, f.Why, f.Returns, f.CaseID, f.Generation)
-		return t.caseByID(f.CaseID)
+		c, err := t.caseByID(f.CaseID)
+		if err != nil || c.Generation != f.Generation || c.Returns != f.Returns || c.State.Closed() {
+			return c, err
+		}
+		if f.Class != "" && f.By.Overrides(c.ClassBy) {
+			c.Class, c.ClassWhy, c.ClassBy = f.Class, f.Why, f.By
+		}
+		c.FindingsRef = cmp.Or(t.keepText(c.ID, f.Text), c.FindingsRef)
+		t.query(`UPDATE cases SET class = ?, class_why = ?, class_by = ?, findings_ref = ?, seen_returns = returns, started = 1,
+				phase = CASE WHEN phase = 'quarantined' OR seen_returns < returns THEN 'investigating' ELSE phase END
+			WHERE id = ? RETURNING phase, state`, c.Class, c.ClassWhy, c.ClassBy, c.FindingsRef, c.ID).one(&c.Phase, &c.State)
+		return c, nil
 	})
+}
+
+// Unsafe reports whether publishing the case's message could repeat an outside effect unseen.
+func (c Case) Unsafe(route lazaret.Route, verified bool) bool {
+	return unsafe(c.Class, c.Reconciled, route, verified)
+}
+
+func unsafe(class lazaret.Class, reconciled bool, route lazaret.Route, verified bool) bool {
+	return class == lazaret.ClassUncertainEffect && route.Publishes() && !verified && !reconciled
 }
 
 // Observation is a verdict as it was stored.

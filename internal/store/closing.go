@@ -69,6 +69,7 @@ func (s *Store) CloseCase(ctx context.Context, seen Case, planID string, basis l
 		t.exec(`UPDATE cases SET phase = ?, closed_at = ?, closed_by = ?, verdict = ?, outcome = ?, alert = '', attestation = '',
 			legal_hold = legal_hold OR ? WHERE id = ?`,
 			c.State, micros(t.now), basis, c.Verdict, c.Outcome, w.Plan.Route == lazaret.Retain, seen.ID)
+		t.closeInGroup(w.Case, c.State)
 		t.exec(`INSERT INTO closings (case_id, generation, state, basis, outcome, plan_id, attestation, attested_by, verdict, ref, at)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			seen.ID, seen.Generation, c.State, basis, c.Outcome, planID, c.Attestation, c.AttestedBy, c.Verdict, c.Ref, micros(t.now))

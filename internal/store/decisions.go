@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -10,9 +11,9 @@ import (
 // Decision is a stored decision.
 type Decision struct {
 	lazaret.Decision
-	Seq      int64
-	TokenID  string
-	Assignee string
+	Seq     int64
+	TokenID string
+	Source  string
 	// Ref refers to the decision's note or evidence.
 	Ref string
 	// PostSeq is the outbox row that tells the workflow. It is set only on a decision just made.
@@ -24,10 +25,13 @@ func (d Decision) Fact() lazaret.Fact {
 	return lazaret.Fact{At: d.At, Step: lazaret.Step(d.Kind), Summary: d.Summary, Person: d.Person, Plan: d.PlanID, Ref: d.Ref}
 }
 
-const decisionColumns = `SELECT seq, id, kind, plan_id, case_id, person, token_id, at, summary, plan_state, assignee, ref FROM decisions `
+const (
+	decisionFieldNames = `seq, id, kind, plan_id, case_id, person, token_id, at, summary, plan_state, group_id, source, ref`
+	decisionColumns    = `SELECT ` + decisionFieldNames + ` FROM decisions `
+)
 
 func decisionFields(d *Decision) []any {
-	return []any{&d.Seq, &d.ID, &d.Kind, &d.PlanID, &d.CaseID, &d.Person, &d.TokenID, timeIn{&d.At}, &d.Summary, &d.PlanState, &d.Assignee, &d.Ref}
+	return []any{&d.Seq, &d.ID, &d.Kind, &d.PlanID, &d.CaseID, &d.Person, &d.TokenID, timeIn{&d.At}, &d.Summary, &d.PlanState, &d.GroupID, &d.Source, &d.Ref}
 }
 
 // Decision returns the stored copy of a decision, or one with no id.
@@ -51,11 +55,33 @@ func (s *Store) DecisionsAfter(ctx context.Context, caseID, planID string, seq i
 
 // Notes returns a case's notes, oldest first.
 func (s *Store) Notes(ctx context.Context, caseID string) ([]lazaret.Note, error) {
-	return read(ctx, s, func(r *session) (notes []lazaret.Note, _ error) {
-		for _, d := range all(r.query(decisionColumns+`WHERE case_id = ? AND kind = 'note' ORDER BY seq`, caseID), decisionFields) {
-			notes = append(notes, lazaret.Note{At: d.At, Person: d.Person, Text: r.text(d.Ref)})
-		}
-		return notes, nil
+	return read(ctx, s, func(r *session) ([]lazaret.Note, error) { return r.notes("case_id", caseID), nil })
+}
+
+func (s *session) notes(column, id string) (notes []lazaret.Note) {
+	for _, d := range all(s.query(decisionColumns+`WHERE `+column+` = ? AND kind = 'note' ORDER BY seq`, id), decisionFields) {
+		notes = append(notes, lazaret.Note{At: d.At, Person: d.Person, Text: s.text(d.Ref)})
+	}
+	return notes
+}
+
+// SearchDecisions returns a page of the decisions and proposals that match, newest first.
+func (s *Store) SearchDecisions(ctx context.Context, q lazaret.AuditQuery, before string, limit int) ([]Decision, error) {
+	where := &conditions{}
+	where.add(q.Person != "", `person = ?`, strings.ToLower(q.Person))
+	where.add(q.Route != "", `route = ?`, q.Route)
+	where.add(q.Source != "", `source = ?`, q.Source)
+	where.add(!q.Since.IsZero(), `at >= ?`, micros(q.Since))
+	where.add(!q.Until.IsZero(), `at < ?`, micros(q.Until))
+	// Past their prefixes, the ids of both sort by time.
+	where.add(before != "", `substr(id, 3) < substr(?, 3)`, before)
+	return read(ctx, s, func(r *session) ([]Decision, error) {
+		return all(r.search(ctx, `WITH everything AS (
+			SELECT d.*, p.route FROM decisions d LEFT JOIN plans p ON p.id = d.plan_id
+			UNION ALL SELECT 0, id, 'proposed', id, '', '', source, proposer, '', proposed_at,
+				proposer || ' proposed plan ' || id || ' to ' || route || ' ' || cases || iif(cases = 1, ' case', ' cases') || ' of ' || source,
+				state, evidence_ref, route FROM plans WHERE state <> 'draft')
+			SELECT `+decisionFieldNames+` FROM everything`+where.String()+` ORDER BY substr(id, 3) DESC LIMIT ?`, append(where.args, limit)...), decisionFields), nil
 	})
 }
 
@@ -69,9 +95,9 @@ type Decider struct {
 func (t *tx) keepDecision(by Decider, d Decision) Decision {
 	d.ID, d.Kind, d.Person, d.TokenID, d.At = newID("d-"), by.Kind, by.Person, by.TokenID, t.now
 	d.Ref = t.keepText(d.CaseID, by.Text)
-	t.exec(`INSERT INTO decisions (id, kind, plan_id, case_id, person, token_id, at, summary, plan_state, assignee, ref)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		d.ID, d.Kind, d.PlanID, d.CaseID, d.Person, d.TokenID, micros(d.At), d.Summary, d.PlanState, d.Assignee, d.Ref)
+	t.exec(`INSERT INTO decisions (id, kind, plan_id, case_id, person, token_id, at, summary, plan_state, group_id, source, ref)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		d.ID, d.Kind, d.PlanID, d.CaseID, d.Person, d.TokenID, micros(d.At), d.Summary, d.PlanState, d.GroupID, d.Source, d.Ref)
 	return d
 }
 
@@ -112,13 +138,13 @@ func (s *Store) DecideOnPlan(ctx context.Context, planID string, by Decider, rul
 			t.nudge(planID, plan.State)
 		}
 		t.wakes[Plans] = true
-		d.PlanID, d.PlanState = planID, plan.State
+		d.PlanID, d.PlanState, d.Source = planID, plan.State, plan.Source
 		return t.announce(t.keepDecision(by, d)), nil
 	})
 }
 
-// DecideOnCase stores a note, an assignment or an attestation, if the rule allows it.
-func (s *Store) DecideOnCase(ctx context.Context, caseID string, by Decider, assignee string, rule func(Case) (string, error)) (Decision, error) {
+// DecideOnCase stores a note, an assignment, a class or an attestation, if the rule allows it.
+func (s *Store) DecideOnCase(ctx context.Context, caseID string, by Decider, says lazaret.Statement, rule func(Case) (string, error)) (Decision, error) {
 	return change(ctx, s, func(t *tx) (d Decision, _ error) {
 		c, err := t.caseByID(caseID)
 		if err != nil {
@@ -127,12 +153,14 @@ func (s *Store) DecideOnCase(ctx context.Context, caseID string, by Decider, ass
 		if d.Summary, err = rule(c); err != nil {
 			return d, err
 		}
-		d.CaseID, d.Assignee = caseID, assignee
+		d.CaseID, d.Source = caseID, c.Source
 		d = t.announce(t.keepDecision(by, d))
-		if by.Kind == lazaret.Assign {
-			t.exec(`UPDATE cases SET assignee = ? WHERE id = ?`, assignee, caseID)
-		}
-		if by.Kind == lazaret.Attest {
+		switch by.Kind {
+		case lazaret.Assign:
+			t.exec(`UPDATE cases SET assignee = ? WHERE id = ?`, says.Assignee, caseID)
+		case lazaret.Classify:
+			t.exec(`UPDATE cases SET class = ?, class_why = ?, class_by = ? WHERE id = ?`, says.Class, by.Person+" said so", lazaret.ByOperator, caseID)
+		case lazaret.Attest:
 			t.exec(`UPDATE cases SET attestation = ? WHERE id = ?`, d.ID, caseID)
 		}
 		return d, nil
@@ -154,7 +182,7 @@ func (s *Store) AttestPlan(ctx context.Context, planID string, by Decider, rule 
 		if d.Summary, err = rule(count); err != nil {
 			return d, err
 		}
-		d.PlanID, d.PlanState = planID, plan.State
+		d.PlanID, d.PlanState, d.Source = planID, plan.State, plan.Source
 		d = t.announce(t.keepDecision(by, d))
 		t.exec(`INSERT INTO outbox (priority, case_id, plan_id, signal, decision_id, summary, at) SELECT ?2, c.id, ?1, ?3, ?4, ?5, ?6`+covered,
 			planID, bulk, d.Kind, d.ID, d.Summary, micros(t.now))

@@ -52,9 +52,9 @@ func (s *Store) freeze(ctx context.Context, id string, d Draft) (Plan, error) {
 	for members := range slices.Chunk(d.Members, chunk) {
 		err := s.write(ctx, func(t *tx) error {
 			if len(holding.won)+len(holding.lost) == 0 {
-				t.exec(`INSERT INTO plans (id, source, state, proposer, rule, proposed_at, rate, quiet_period, body_ref, evidence_ref,
+				t.exec(`INSERT INTO plans (id, source, route, state, proposer, rule, proposed_at, rate, quiet_period, body_ref, evidence_ref,
 					sealed_terms, sealed_outlook)
-					VALUES (?, ?, 'draft', ?, ?, ?, ?, ?, ?, ?, ?, x'')`, id, d.Terms.Source, d.Proposer, d.Rule, micros(t.now),
+					VALUES (?, ?, ?, 'draft', ?, ?, ?, ?, ?, ?, ?, ?, x'')`, id, d.Terms.Source, d.Terms.Route, d.Proposer, d.Rule, micros(t.now),
 					d.Terms.Pace.Rate, d.QuietPeriod, t.keepText(members[0].ID, string(d.Body)), t.keepText("", d.Terms.Evidence), terms)
 			}
 			holding.take(t, members)

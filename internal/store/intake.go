@@ -21,6 +21,7 @@ type Incoming struct {
 	Group         string
 	Class         lazaret.Class
 	ClassWhy      string
+	ClassBy       lazaret.Authority
 }
 
 // admission is an Incoming with the work done that needs no transaction. It supposes a new case.
@@ -48,8 +49,21 @@ func (s *Store) Admit(ctx context.Context, incoming []Incoming) ([]lazaret.Recei
 	}
 	return change(ctx, s, func(t *tx) ([]lazaret.Receipt, error) {
 		receipts := make([]lazaret.Receipt, len(admissions))
+		flows := map[flowKey]Flow{}
 		for i := range admissions {
-			receipts[i] = t.admit(&admissions[i])
+			a := &admissions[i]
+			if receipts[i] = t.admit(a); receipts[i].Result == lazaret.Duplicate {
+				continue
+			}
+			key := flowKey{a.Source, a.Group, indexed(a.Letter.Message.Type), indexed(a.Letter.Failure.ConsumerVersion)}
+			flow := flows[key]
+			if flow.Arrived++; receipts[i].Result == lazaret.Opened || receipts[i].Result == lazaret.Reopened {
+				flow.Opened++
+			}
+			flows[key] = flow
+		}
+		for key, flow := range flows {
+			t.recordFlow(key, flow)
 		}
 		return receipts, nil
 	})
@@ -77,6 +91,7 @@ func (t *tx) admit(a *admission) lazaret.Receipt {
 func (t *tx) addArrival(a *admission, caseID string, kind lazaret.ArrivalKind) lazaret.Receipt {
 	if kind != lazaret.Opened {
 		t.exec(`UPDATE cases SET occurrences = occurrences + 1, last_seen = ? WHERE id = ?`, micros(t.now), caseID)
+		t.exec(`UPDATE groups SET last_seen = ? WHERE id = (SELECT group_id FROM cases WHERE id = ?)`, micros(t.now), caseID)
 		if key := t.keyOf(caseID); t.err == nil {
 			a.proof, t.err = sealLetter(key, caseID, a.Letter)
 		}
@@ -93,14 +108,15 @@ func (t *tx) openCase(a *admission, kin kin) {
 	}
 	place := placeOf(a.Letter, t.now)
 	t.exec(`INSERT INTO cases (id, source, first_seen, last_seen, broker, origin, lossy, origin_key, identity, body_digest,
-			ordering_key, stream, sequence, failed_at, linked_to, duplicate_of, group_id, class, class_why,
+			ordering_key, stream, sequence, failed_at, linked_to, duplicate_of, group_id, class, class_why, class_by, contract, exception,
 			message_id, type, correlation_id, business_key, consumer, version, reason, error, sealed_key)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		a.caseID, a.Source, micros(t.now), micros(t.now), origin.Broker, indexed(origin.Address), len(a.Letter.Losses) > 0,
 		a.origin, a.identity, a.body, a.ordering, place.Stream, place.Sequence, place.FailedAt,
-		kin.linked, kin.possibleDuplicate, a.Group, a.Class, a.ClassWhy,
+		kin.linked, kin.possibleDuplicate, a.Group, a.Class, a.ClassWhy, a.ClassBy, indexed(message.Contract), indexed(failure.ExceptionType),
 		indexed(message.ID), indexed(message.Type), indexed(message.CorrelationID), indexed(a.BusinessKey),
 		indexed(failure.Consumer), indexed(failure.ConsumerVersion), indexed(a.Reason), indexed(a.Error), a.wrappedKey)
+	t.joinGroup(a, a.caseID)
 	t.wakes[Arrivals] = true
 }
 
@@ -118,10 +134,12 @@ func (t *tx) comeBack(a *admission, sent sentReplay) lazaret.ArrivalKind {
 		return lazaret.Occurrence
 	}
 	t.exec(`UPDATE effects SET returned = 1 WHERE case_id = ? AND plan_id = ?`, sent.caseID, sent.planID)
+	t.regroup(a, sent.caseID)
 	t.exec(`UPDATE cases SET revision = revision + 1, returns = returns + 1, attestation = '',
-			outcome = ?, group_id = ?, class = ?, class_why = ?, reason = ?, error = ?, version = coalesce(nullif(?, ''), version)
+			outcome = ?, group_id = ?, class = ?, class_why = ?, class_by = ?, findings_ref = '', reconciled = 0,
+			exception = ?, reason = ?, error = ?, version = coalesce(nullif(?, ''), version)
 		WHERE id = ?`,
-		lazaret.OutcomeFailedAgain, a.Group, a.Class, a.ClassWhy, indexed(a.Reason), indexed(a.Error),
+		lazaret.OutcomeFailedAgain, a.Group, a.Class, a.ClassWhy, a.ClassBy, indexed(a.Letter.Failure.ExceptionType), indexed(a.Reason), indexed(a.Error),
 		indexed(a.Letter.Failure.ConsumerVersion), sent.caseID)
 	t.tallyEffects(sent.caseID)
 	if row := t.planCase(sent.planID, sent.caseID); row.Ended() {

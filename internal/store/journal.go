@@ -110,7 +110,8 @@ func (s *Store) Claim(ctx context.Context, c Claim) (Grant, error) {
 	return change(ctx, s, func(t *tx) (Grant, error) {
 		w, err := t.work(c.CaseID, c.PlanID)
 		if err != nil || !w.Part.InFlight() || w.Changed() || !w.Plan.Stands(t.now) ||
-			w.Case.Generation != c.Generation || len(w.Effects) != c.Try-1 || !c.Before.Verdict.Allows(w.Plan.Route) {
+			w.Case.Generation != c.Generation || len(w.Effects) != c.Try-1 || !c.Before.Verdict.Allows(w.Plan.Route) ||
+			w.Case.Unsafe(w.Plan.Route, c.Before.Verdict == lazaret.Absent) {
 			return Grant{}, err
 		}
 		if wait := t.rateWait(w.Plan, c.SourceRate, t.now); wait > 0 {
@@ -152,6 +153,9 @@ func (s *Store) Record(ctx context.Context, caseID, planID string, try int, resu
 		ref := t.keepText(caseID, answer)
 		t.exec(`UPDATE effects SET result = ?, result_ref = ?, counted_at = ? WHERE case_id = ? AND plan_id = ? AND try = ?`,
 			result, ref, micros(finished), caseID, planID, try)
+		if result == Sent {
+			t.exec(`UPDATE cases SET reconciled = 1 WHERE id = ? AND (SELECT route FROM plans WHERE id = ?) = 'reconcile'`, caseID, planID)
+		}
 		if result == Failed || result == Refused {
 			t.tallyEffects(caseID)
 		}

@@ -109,7 +109,8 @@ func (t *tx) move(row PlanCase, to status) {
 // recount gives a part its outcome, or a later one, and places it in the plan's failure window.
 func (t *tx) recount(row PlanCase, outcome lazaret.Outcome) {
 	var nth int
-	t.query(`UPDATE plans SET outcomes = outcomes + 1 WHERE id = ? AND started_at > 0 RETURNING outcomes`, row.PlanID).one(&nth)
+	t.query(`UPDATE plans SET outcomes = outcomes + 1, settled = settled AND NOT ? WHERE id = ? AND started_at > 0 RETURNING outcomes`,
+		outcome.Failed(), row.PlanID).one(&nth)
 	if !outcome.Failed() {
 		nth = 0
 	}

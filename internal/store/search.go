@@ -31,6 +31,7 @@ func matching(f lazaret.Filter) *conditions {
 	for _, field := range []struct{ column, value string }{
 		{"message_id", f.MessageID}, {"business_key", f.BusinessKey}, {"group_id", f.Group}, {"state", string(f.State)},
 		{"source", f.Source}, {"type", f.Type}, {"class", string(f.Class)}, {"reason", f.Reason}, {"version", f.ConsumerVersion},
+		{"contract", f.Contract}, {"exception", f.Exception}, {"consumer", f.Consumer},
 	} {
 		// SQLite has no statistics here. A leading plus keeps it to the first, and narrowest, index.
 		column := "c." + field.column
@@ -39,6 +40,7 @@ func matching(f lazaret.Filter) *conditions {
 		}
 		c.add(field.value != "", column+" = ?", indexed(field.value))
 	}
+	c.add(f.Open, `+c.closed_at = 0`)
 	c.add(!f.Since.IsZero(), `c.first_seen >= ?`, micros(f.Since))
 	c.add(!f.Until.IsZero(), `c.first_seen < ?`, micros(f.Until))
 	pattern := "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(indexed(f.Search)) + "%"
@@ -57,21 +59,6 @@ func (s *Store) Cases(ctx context.Context, filter lazaret.Filter, after string, 
 	})
 }
 
-// Groups returns the groups of the cases that match, those with the most open cases first.
-func (s *Store) Groups(ctx context.Context, filter lazaret.Filter) ([]lazaret.Group, error) {
-	where := matching(filter)
-	return read(ctx, s, func(r *session) ([]lazaret.Group, error) {
-		return all(r.search(ctx, `SELECT g.id, sample.source, g.cases, g.open, sample.class, sample.type, sample.reason, sample.error,
-				g.first_seen, g.last_seen
-			FROM (SELECT c.group_id AS id, count(*) AS cases, sum(c.closed_at = 0) AS open, min(c.first_seen) AS first_seen,
-					max(c.last_seen) AS last_seen, max(c.seq) AS latest FROM cases c`+where.String()+` GROUP BY c.group_id) g
-			JOIN cases sample ON sample.seq = g.latest ORDER BY g.open DESC, g.cases DESC, g.id`, where.args...),
-			func(g *lazaret.Group) []any {
-				return []any{&g.ID, &g.Source, &g.Cases, &g.Open, &g.Class, &g.Type, &g.Reason, &g.Error, timeIn{&g.FirstSeen}, timeIn{&g.LastSeen}}
-			}), nil
-	})
-}
-
 // Candidate is what a proposal needs to know of a case.
 type Candidate struct {
 	ID, Source, Group string
@@ -80,17 +67,20 @@ type Candidate struct {
 	Revision, Replays int
 	Plan              string
 	// Outstanding is set when an earlier effect has neither been confirmed nor come back.
-	Outstanding    bool
-	Lossy          bool
-	Broker, Origin string
-	Place          Place
+	Outstanding       bool
+	Lossy, reconciled bool
+	Broker, Origin    string
+	Place             Place
+}
+
+// Unsafe is Case.Unsafe.
+func (c Candidate) Unsafe(route lazaret.Route, verified bool) bool {
+	return unsafe(c.Class, c.reconciled, route, verified)
 }
 
 // Selection is the cases that a proposal asks for.
 type Selection struct {
 	Filter lazaret.Filter
-	// OpenOnly leaves out closed cases, at no cost, rather than reporting them.
-	OpenOnly bool
 	// Standing, if set, keeps to the cases that a standing plan may take.
 	Standing *StandingLimits
 	Limit    int
@@ -106,7 +96,6 @@ type StandingLimits struct {
 // Candidates returns the selected cases as they were at one instant, oldest first.
 func (s *Store) Candidates(ctx context.Context, selection Selection) ([]Candidate, error) {
 	where := matching(selection.Filter)
-	where.add(selection.OpenOnly, `c.closed_at = 0`)
 	if limits := selection.Standing; limits != nil {
 		where.add(true, `c.standing_runs < ? AND c.last_seen <= ? AND c.assignee = '' AND c.replays < ?`,
 			limits.MaxRuns, micros(limits.QuietSince), limits.MaxReplays)
@@ -114,12 +103,12 @@ func (s *Store) Candidates(ctx context.Context, selection Selection) ([]Candidat
 	}
 	return read(ctx, s, func(r *session) ([]Candidate, error) {
 		return all(r.search(ctx, `SELECT c.id, c.source, c.group_id, c.state, c.class, c.revision, c.replays, c.plan_id,
-				c.outstanding <> '', c.lossy, c.broker, c.origin, `+placeColumns+` FROM cases c`+where.String()+` ORDER BY c.seq LIMIT ?`,
+				c.outstanding <> '', c.lossy, c.reconciled, c.broker, c.origin, `+placeColumns+` FROM cases c`+where.String()+` ORDER BY c.seq LIMIT ?`,
 			append(where.args, selection.Limit)...),
 			func(c *Candidate) []any {
 				return append([]any{
 					&c.ID, &c.Source, &c.Group, (*string)(&c.State), (*string)(&c.Class), &c.Revision, &c.Replays, &c.Plan,
-					&c.Outstanding, &c.Lossy, &c.Broker, &c.Origin,
+					&c.Outstanding, &c.Lossy, &c.reconciled, &c.Broker, &c.Origin,
 				}, placeFields(&c.Place)...)
 			}), nil
 	})

@@ -85,8 +85,10 @@ func checkHooks(ctx context.Context, source *sources.Source) (findings []broker.
 			checkURL("the "+string(route)+" hook", hook.URL)
 		}
 	}
-	if hook := source.Hooks.Rehearse; hook != nil {
-		checkURL("the rehearse hook", hook.URL)
+	for i, hook := range []*config.Hook{source.Hooks.Rehearse, source.Hooks.Investigate} {
+		if hook != nil {
+			checkURL([]string{"the rehearse hook", "the investigate hook"}[i], hook.URL)
+		}
 	}
 	return findings
 }

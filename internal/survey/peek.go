@@ -61,7 +61,7 @@ func peek(ctx context.Context, source *sources.Source, limit int) Queue {
 		cause, known := causes[group]
 		if !known {
 			cause = Cause{Group: group, Type: letter.Message.Type}
-			cause.Class, _ = triage.Classify(letter.Failure)
+			cause.Class, _, _ = source.Classify(letter)
 			cause.Reason, cause.Error = starter.Describe(letter.Failure)
 		}
 		at := cmp.Or(letter.Failure.LastFailedAt, letter.Origin.EnqueuedAt)

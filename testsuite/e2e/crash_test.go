@@ -18,9 +18,9 @@ import (
 
 func (s *site) stored() (count int) {
 	s.t.Helper()
-	groups, err := s.API().Groups(s.t.Context(), lazaret.Filter{})
+	groups, err := s.API().Groups(s.t.Context(), lazaret.Filter{}, "", lazaret.Page{})
 	require.NoError(s.t, err)
-	for _, group := range groups {
+	for _, group := range groups.Items {
 		count += group.Cases
 	}
 	return count

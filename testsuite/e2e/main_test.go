@@ -140,6 +140,11 @@ func newSite(t *testing.T, settings string, flags ...string) *site {
 	t.Helper()
 	server := binary.New(t, program, settings)
 	server.Flags = flags
+	return open(t, server)
+}
+
+func open(t *testing.T, server *binary.Server) *site {
+	t.Helper()
 	server.Start()
 	return &site{server, t, server.Admin(), server.NewUser("alice", "operator"), server.NewUser("bob", "operator")}
 }

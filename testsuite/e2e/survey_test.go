@@ -85,7 +85,7 @@ func TestDiscoveredEntitiesAreOnlyWatchedUntilTheSettingsSayDrain(t *testing.T) 
 	s.awaitCases(4, "--source", "by-name")
 	wait.Equal(t, "mail platform 3; pay-banks payments-team drained; pay-cards payments-team drained; ", func() (text string) {
 		for _, source := range binary.JSON[lazaret.SourceStatus](s.alice, "sources") {
-			if name, discovered := strings.CutPrefix(source.Name, prefix); discovered && source.Waiting != nil {
+			if name, discovered := strings.CutPrefix(source.Name, prefix); discovered && source.Watched && source.Waiting != nil {
 				text += fmt.Sprintf("%s %s %d; ", name, source.Owner, *source.Waiting)
 			} else if discovered {
 				text += fmt.Sprintf("%s %s drained; ", name, source.Owner)

@@ -38,6 +38,7 @@ CREATE TABLE cases (
   replays        INTEGER NOT NULL DEFAULT 0,
   -- The replays of an earlier case whose replay this one may be.
   prior_replays  INTEGER NOT NULL DEFAULT 0,
+  reconciled     INTEGER NOT NULL DEFAULT 0,
   standing_runs  INTEGER NOT NULL DEFAULT 0,
   -- The plan whose effect is out and has not come back, and the attestation that covers it.
   outstanding    TEXT NOT NULL DEFAULT '',
@@ -68,6 +69,10 @@ CREATE TABLE cases (
   group_id       TEXT NOT NULL,
   class          TEXT NOT NULL,
   class_why      TEXT NOT NULL,
+  class_by       TEXT NOT NULL,
+  findings_ref   TEXT NOT NULL DEFAULT '',
+  contract       TEXT NOT NULL,
+  exception      TEXT NOT NULL,
   message_id     TEXT NOT NULL,
   type           TEXT NOT NULL,
   correlation_id TEXT NOT NULL,
@@ -81,12 +86,51 @@ CREATE TABLE cases (
 CREATE INDEX cases_by_identity ON cases (identity, body_digest);
 CREATE INDEX cases_by_state ON cases (state);
 CREATE INDEX cases_by_source ON cases (source);
+CREATE INDEX cases_open ON cases (source, first_seen, business_key) WHERE closed_at = 0;
+CREATE INDEX cases_with_alert ON cases (source) WHERE alert <> '';
 CREATE INDEX cases_by_group ON cases (group_id);
 CREATE INDEX cases_by_message_id ON cases (message_id);
 CREATE INDEX cases_by_business_key ON cases (business_key);
 CREATE INDEX cases_in_order ON cases (ordering_key, stream, sequence) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_in_time ON cases (ordering_key, failed_at) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_to_start ON cases (seq) WHERE started = 0;
+
+-- Counts that every change of a case keeps up, so that no overview has to read the cases.
+CREATE TABLE groups (
+  id         TEXT PRIMARY KEY,
+  source     TEXT NOT NULL,
+  open       INTEGER NOT NULL,
+  resolved   INTEGER NOT NULL DEFAULT 0,
+  discarded  INTEGER NOT NULL DEFAULT 0,
+  first_seen INTEGER NOT NULL,
+  last_seen  INTEGER NOT NULL,
+  -- When it last went from no open case to one.
+  episode_at INTEGER NOT NULL,
+  regression INTEGER NOT NULL DEFAULT 0,
+  began_with TEXT NOT NULL,
+  sample     TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX groups_open ON groups (source, episode_at) WHERE open > 0;
+
+CREATE TABLE flows (
+  group_id TEXT NOT NULL,
+  second   INTEGER NOT NULL,
+  type     TEXT NOT NULL,
+  version  TEXT NOT NULL,
+  source   TEXT NOT NULL,
+  arrived  INTEGER NOT NULL,
+  opened   INTEGER NOT NULL,
+  closed   INTEGER NOT NULL,
+  PRIMARY KEY (group_id, second, type, version)
+) WITHOUT ROWID;
+CREATE INDEX flows_by_time ON flows (source, second);
+
+CREATE TABLE alerts (
+  id       TEXT PRIMARY KEY,
+  finished INTEGER NOT NULL,
+  alert    TEXT NOT NULL
+);
+CREATE INDEX alerts_unfinished ON alerts (id) WHERE finished = 0;
 
 CREATE TABLE arrivals (
   seq          INTEGER PRIMARY KEY,
@@ -109,7 +153,10 @@ CREATE TABLE texts (
 CREATE TABLE plans (
   id             TEXT PRIMARY KEY,
   source         TEXT NOT NULL,
+  route          TEXT NOT NULL,
   state          TEXT NOT NULL,
+  -- Set once it has ended and left nothing that needs attention.
+  settled        INTEGER NOT NULL DEFAULT 0,
   cases          INTEGER NOT NULL DEFAULT 0,
   digest         TEXT NOT NULL DEFAULT '',
   proposer       TEXT NOT NULL,
@@ -134,6 +181,7 @@ CREATE TABLE plans (
   sealed_terms   BLOB NOT NULL,
   sealed_outlook BLOB NOT NULL
 );
+CREATE INDEX plans_unsettled ON plans (id) WHERE settled = 0;
 CREATE INDEX plans_by_rule ON plans (source, rule, id) WHERE rule <> '';
 
 CREATE TABLE plan_cases (
@@ -172,16 +220,18 @@ CREATE TABLE decisions (
   kind       TEXT NOT NULL,
   plan_id    TEXT NOT NULL,
   case_id    TEXT NOT NULL,
+  group_id   TEXT NOT NULL,
+  source     TEXT NOT NULL,
   person     TEXT NOT NULL,
   token_id   TEXT NOT NULL,
   at         INTEGER NOT NULL,
   summary    TEXT NOT NULL,
   plan_state TEXT NOT NULL,
-  assignee   TEXT NOT NULL,
   ref        TEXT NOT NULL
 );
 CREATE INDEX decisions_by_plan ON decisions (plan_id);
 CREATE INDEX decisions_by_case ON decisions (case_id);
+CREATE INDEX decisions_by_group ON decisions (group_id);
 
 -- The journal: a row is written before its effect is made. An empty result counts as sent.
 CREATE TABLE effects (

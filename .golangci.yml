@@ -1,0 +1,92 @@
+version: "2"
+
+run:
+  build-tags: [services]
+  timeout: 15m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - intrange
+    - makezero
+    - nilerr
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - testifylint
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    depguard:
+      # The layers, from the top. A package may be imported only from its own layer and those above.
+      rules:
+        testsuite:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/testsuite}]
+        embedded:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/embedded}]
+        worker:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/worker}]
+        api:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/internal/api}, {pkg: github.com/lazaret-dlq/lazaret/internal/present}]
+        ops:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/internal/ops}, {pkg: github.com/lazaret-dlq/lazaret/internal/survey}]
+        workflows:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/workflows}]
+        activities:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/activities}]
+        starter:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/starter}]
+        signals:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/signals}]
+        client:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals,client}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/client}]
+        sources:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals,client,alerts,sources}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/internal/alerts}, {pkg: github.com/lazaret-dlq/lazaret/internal/sources}]
+        broker:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals,client,alerts,sources,broker}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/broker}]
+        machinery:
+          files: ["**/config/*.go", "${base-path}/*.go"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/internal}]
+        temporal-server:
+          files: [$all, "!**/embedded/**"]
+          deny: [{pkg: go.temporal.io/server}]
+        adapters:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,broker}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/broker/}]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    # Errors from printing, and from closing what was only read, tell nobody anything.
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/lazaret-dlq/lazaret]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,211 @@
+// Package alerts opens an alert while a condition holds, tells its owner, escalates it if nobody
+// answers, and closes it with the final state.
+package alerts
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/sources"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+)
+
+// Watcher works from memory and saves each change, so that an alert about a full disk still goes out.
+type Watcher struct {
+	store    *store.Store
+	sources  *sources.Registry
+	settings config.Alerting
+	log      *slog.Logger
+	began    time.Time
+	// quarantined is the oldest case not yet investigated, and since when it has been that.
+	quarantined      string
+	quarantinedSince time.Time
+
+	// saving keeps an older state from being saved over a newer.
+	saving sync.Mutex
+
+	mu sync.Mutex
+	// alerts holds the unfinished ones by id, and unsaved the ids that the store is behind on.
+	alerts   map[string]*store.Alert
+	unsaved  map[string]bool
+	problems map[string]string
+}
+
+// Load returns a watcher with the alerts that were unfinished when the last one stopped.
+func Load(ctx context.Context, from *store.Store, registry *sources.Registry, settings config.Alerting, log *slog.Logger) (*Watcher, error) {
+	w := &Watcher{
+		store: from, sources: registry, settings: settings, log: log, began: time.Now(),
+		alerts: map[string]*store.Alert{}, unsaved: map[string]bool{}, problems: map[string]string{},
+	}
+	unfinished, err := from.UnfinishedAlerts(ctx)
+	for _, alert := range unfinished {
+		w.alerts[alert.ID] = &alert
+	}
+	return w, err
+}
+
+// Run watches until ctx ends. A receiver that is slow or down holds up no other.
+func (w *Watcher) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	every := func(work func()) {
+		loops.Go(func() {
+			for store.Sleep(ctx, w.settings.Every.Std()) == nil {
+				work()
+			}
+		})
+	}
+	every(func() {
+		if err := cmp.Or(w.look(ctx), w.save(ctx)); err != nil && ctx.Err() == nil {
+			w.log.Warn("alerts could not be brought up to date", "cause", err)
+		}
+	})
+	for _, receiver := range w.settings.Receivers {
+		courier := &courier{Watcher: w, receiver: receiver}
+		every(func() { courier.deliver(ctx) })
+	}
+	loops.Wait()
+}
+
+// Open returns the open alerts, oldest first.
+func (w *Watcher) Open() []lazaret.Alert {
+	open := []lazaret.Alert{}
+	w.each(func(alert *store.Alert) (changed bool) {
+		if alert.Stage != lazaret.AlertResolved {
+			open = append(open, alert.Alert)
+		}
+		return false
+	})
+	return open
+}
+
+// DeliveryProblems says which receivers cannot be reached, and why.
+func (w *Watcher) DeliveryProblems() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Sorted(maps.Values(w.problems))
+}
+
+// Acknowledge records that someone has answered an open alert, which then does not escalate.
+func (w *Watcher) Acknowledge(ctx context.Context, id, person string) (acked lazaret.Alert, _ error) {
+	w.each(func(alert *store.Alert) (changed bool) {
+		if changed = alert.ID == id && alert.Stage != lazaret.AlertResolved; changed {
+			alert.AckedBy = cmp.Or(alert.AckedBy, person)
+			acked = alert.Alert
+		}
+		return changed
+	})
+	if acked.ID == "" {
+		return acked, lazaret.Refuse(lazaret.ErrNotFound, "no open alert has the id %q; `lazaret alerts` lists them", id)
+	}
+	return acked, w.save(ctx)
+}
+
+// each visits the unfinished alerts, oldest first.
+func (w *Watcher) each(visit func(*store.Alert) (changed bool)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, id := range slices.Sorted(maps.Keys(w.alerts)) {
+		if visit(w.alerts[id]) {
+			w.unsaved[id] = true
+		}
+	}
+}
+
+// look opens, escalates and closes alerts by what holds now.
+func (w *Watcher) look(ctx context.Context) error {
+	open := map[key]lazaret.Alert{}
+	for _, alert := range w.Open() {
+		open[keyOf(alert)] = alert
+	}
+	s := &survey{Watcher: w, open: open, now: store.Now(), holding: map[key]lazaret.Alert{}}
+	if err := s.run(ctx); err != nil {
+		return err
+	}
+	evidence := map[string]string{}
+	for k, alert := range open {
+		if _, holds := s.holding[k]; !holds {
+			var err error
+			if evidence[alert.ID], err = s.finalState(ctx, alert); err != nil {
+				return err
+			}
+		}
+	}
+	w.each(func(alert *store.Alert) bool { return s.advance(alert, evidence) })
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for k, alert := range s.holding {
+		if _, known := open[k]; !known {
+			alert.ID, alert.Stage, alert.OpenedAt = store.NewAlertID(), lazaret.AlertFiring, s.now
+			w.alerts[alert.ID], w.unsaved[alert.ID] = &store.Alert{Alert: alert, Told: map[string]lazaret.AlertStage{}}, true
+			w.log.Warn("alert", "id", alert.ID, "kind", alert.Kind, "source", alert.Source, "subject", alert.Subject, "team", alert.Team)
+		}
+	}
+	return nil
+}
+
+func (s *survey) advance(alert *store.Alert, evidence map[string]string) (changed bool) {
+	if final, over := evidence[alert.ID]; over {
+		alert.Stage, alert.ClosedAt, alert.Evidence, changed = lazaret.AlertResolved, s.now, final, true
+	}
+	if alert.Stage == lazaret.AlertResolved {
+		alert.Finished = !slices.ContainsFunc(s.settings.Receivers, func(r config.Receiver) bool { return s.owes(r, alert) })
+		return changed || alert.Finished
+	}
+	alert.Summary = s.holding[keyOf(alert.Alert)].Summary
+	if changed = alert.Stage == lazaret.AlertFiring && alert.AckedBy == "" && s.now.Sub(alert.OpenedAt) >= s.settings.EscalateAfter.Std(); changed {
+		alert.Stage, alert.EscalatedAt = lazaret.AlertEscalated, s.now
+	}
+	return changed
+}
+
+func (w *Watcher) save(ctx context.Context) error {
+	w.saving.Lock()
+	defer w.saving.Unlock()
+	var batch []store.Alert
+	w.mu.Lock()
+	for id := range w.unsaved {
+		if alert := w.alerts[id]; alert != nil {
+			batch = append(batch, store.Alert{Alert: alert.Alert, Told: maps.Clone(alert.Told), Finished: alert.Finished})
+		}
+	}
+	clear(w.unsaved)
+	w.mu.Unlock()
+	if len(batch) == 0 {
+		return nil
+	}
+	err := w.store.SaveAlerts(ctx, batch)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, alert := range batch {
+		if err != nil {
+			w.unsaved[alert.ID] = true
+		} else if alert.Finished {
+			delete(w.alerts, alert.ID)
+		}
+	}
+	return err
+}
+
+// key is what makes two alerts the same.
+type key struct {
+	kind            lazaret.AlertKind
+	source, subject string
+}
+
+func keyOf(alert lazaret.Alert) key { return key{alert.Kind, alert.Source, alert.Subject} }
+
+func brief(text string) string {
+	if runes := []rune(strings.Join(strings.Fields(text), " ")); len(runes) > 160 {
+		return string(runes[:159]) + "…"
+	}
+	return text
+}

@@ -1,0 +1,58 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/mask"
+)
+
+// stepsOfTime is how finely a group's arrivals are shown.
+const stepsOfTime = 40
+
+// Groups returns a page of the causes of the cases that match, or of the values of another field.
+func (s Session) Groups(ctx context.Context, filter lazaret.Filter, by lazaret.Field, page lazaret.Page) (out lazaret.List[lazaret.Group], _ error) {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
+		return out, err
+	}
+	offset, err := strconv.Atoi(cmp.Or(page.After, "0"))
+	switch by = cmp.Or(by, "group"); {
+	case err != nil:
+		return out, invalid("after must be the next of the page before")
+	case !slices.Contains(lazaret.Fields(), by):
+		return out, invalid("the field %q is not one of %v", by, lazaret.Fields())
+	case filter.Where != "":
+		return out, invalid("groups are counted from the index, which has no bodies; use a jq test with cases, or with a dry run")
+	}
+	if _, err := s.ops.checkFilter(ctx, token, &filter); err != nil {
+		return out, err
+	}
+	out, err = paged(page, func(lazaret.Group) string { return "more" }, func(limit int) ([]lazaret.Group, error) {
+		return s.ops.Store.Groups(ctx, filter, by, offset, limit)
+	})
+	if out.Next != "" {
+		out.Next = strconv.Itoa(offset + len(out.Items))
+	}
+	return out, err
+}
+
+// Group returns a cause with its history.
+func (s Session) Group(ctx context.Context, id string) (lazaret.GroupDetail, error) {
+	if _, err := s.require(ctx, mayRead); err != nil {
+		return lazaret.GroupDetail{}, err
+	}
+	group, err := s.ops.Store.GroupDetail(ctx, id, stepsOfTime)
+	group.Ownership, group.SuggestedRoute = s.ops.ownership(group.Source), group.Class.SuggestedRoute()
+	maskNotes(group.Notes)
+	return group, err
+}
+
+func maskNotes(notes []lazaret.Note) {
+	for i, note := range notes {
+		notes[i].Text = mask.Text(note.Text)
+	}
+}

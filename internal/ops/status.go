@@ -1,0 +1,120 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+)
+
+const groupsInStatus = 5
+
+// Status returns what broke, what it costs the business, and what is being done.
+func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) {
+	if status.Sources, err = s.Sources(ctx); err != nil {
+		return status, err
+	}
+	o := s.ops
+	status.Alerts, status.DeliveryProblems = o.Alerts.Open(), o.Alerts.DeliveryProblems()
+	stocks, err := o.Store.Stocks(ctx)
+	if err != nil {
+		return status, err
+	}
+	if status.Impact, err = o.impact(ctx, stocks); err != nil {
+		return status, err
+	}
+	groups, err := o.Store.Groups(ctx, lazaret.Filter{}, "group", 0, groupsInStatus)
+	if err != nil {
+		return status, err
+	}
+	status.Groups = append([]lazaret.Group{}, slices.DeleteFunc(groups, func(g lazaret.Group) bool { return g.Open == 0 })...)
+	plans, err := o.Store.UnsettledPlans(ctx)
+	if err != nil {
+		return status, err
+	}
+	status.Plans = []lazaret.Plan{}
+	for _, plan := range plans {
+		if plan.State.Live() || plan.NeedsReview {
+			status.Plans = append(status.Plans, plan.Plan)
+		}
+	}
+	backlog, err := o.Store.Backlog(ctx)
+	status.StartBacklog = backlog.Starts
+	return status, err
+}
+
+// impact adds the sources' open cases up by capability, the one that has waited longest first.
+func (o *Ops) impact(ctx context.Context, stocks map[string]store.Stock) (impacts []lazaret.Impact, err error) {
+	impacts = []lazaret.Impact{}
+	for _, name := range slices.Sorted(maps.Keys(stocks)) {
+		stock, ownership, objective := stocks[name], o.ownership(name), time.Duration(0)
+		if stock.Oldest.ID == "" {
+			continue
+		}
+		if source, err := o.Sources.Get(name); err == nil {
+			objective = source.RespondWithin.Std()
+		}
+		capability := cmp.Or(ownership.Capability, name)
+		at := slices.IndexFunc(impacts, func(i lazaret.Impact) bool { return i.Capability == capability })
+		if at < 0 {
+			at, impacts = len(impacts), append(impacts, lazaret.Impact{Capability: capability})
+		}
+		i := &impacts[at]
+		i.Sources, i.Cases = append(i.Sources, name), i.Cases+stock.Open
+		i.Overdue = i.Overdue || objective > 0 && time.Since(stock.Oldest.FirstSeen) > objective
+		if ownership.Owner != "" && !slices.Contains(i.Owners, ownership.Owner) {
+			i.Owners = append(i.Owners, ownership.Owner)
+		}
+		if i.OldestCase == "" || stock.Oldest.FirstSeen.Before(i.OldestSince) {
+			i.OldestCase, i.OldestObject, i.OldestSince = stock.Oldest.ID, stock.Oldest.BusinessKey, stock.Oldest.FirstSeen
+		}
+	}
+	for i := range impacts {
+		if impacts[i].Objects, err = o.Store.OpenObjects(ctx, impacts[i].Sources); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(impacts, func(a, b lazaret.Impact) int {
+		return cmp.Or(a.OldestSince.Compare(b.OldestSince), strings.Compare(a.Capability, b.Capability))
+	})
+	return impacts, nil
+}
+
+func (o *Ops) ownership(name string) lazaret.Ownership {
+	source, err := o.Sources.Get(name)
+	if err != nil {
+		return lazaret.Ownership{}
+	}
+	return lazaret.Ownership{Owner: source.Owner, Owners: source.Owners, Capability: source.Capability, Criticality: source.Criticality, Runbook: source.Runbook}
+}
+
+// Alerts returns the open alerts, oldest first; or with all, a page of every alert, newest first.
+func (s Session) Alerts(ctx context.Context, all bool, page lazaret.Page) (lazaret.List[lazaret.Alert], error) {
+	if _, err := s.require(ctx, mayRead); err != nil {
+		return lazaret.List[lazaret.Alert]{}, err
+	}
+	if !all {
+		return lazaret.List[lazaret.Alert]{Items: s.ops.Alerts.Open()}, nil
+	}
+	return paged(page, func(a lazaret.Alert) string { return a.ID }, func(limit int) (alerts []lazaret.Alert, _ error) {
+		stored, err := s.ops.Store.Alerts(ctx, page.After, limit)
+		for _, alert := range stored {
+			alerts = append(alerts, alert.Alert)
+		}
+		return alerts, err
+	})
+}
+
+// Acknowledge answers an alert, which then does not escalate.
+func (s Session) Acknowledge(ctx context.Context, alertID string) (lazaret.Alert, error) {
+	token, err := s.require(ctx, mayDecide)
+	if err != nil {
+		return lazaret.Alert{}, err
+	}
+	return s.ops.Alerts.Acknowledge(ctx, alertID, token.Person)
+}

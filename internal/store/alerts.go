@@ -1,0 +1,52 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// Alert is an alert with the last stage of it that each receiver has been told.
+type Alert struct {
+	lazaret.Alert
+	Told map[string]lazaret.AlertStage `json:"told"`
+	// Finished means closed, and told to all.
+	Finished bool `json:"-"`
+}
+
+// NewAlertID returns an id that sorts by time.
+func NewAlertID() string { return newID("a-") }
+
+// SaveAlerts stores the alerts as they now are.
+func (s *Store) SaveAlerts(ctx context.Context, alerts []Alert) error {
+	return s.write(ctx, func(t *tx) error {
+		for _, alert := range alerts {
+			text, err := json.Marshal(alert)
+			t.fail(err)
+			t.exec(`INSERT OR REPLACE INTO alerts (id, finished, alert) VALUES (?, ?, ?)`, alert.ID, alert.Finished, text)
+		}
+		return nil
+	})
+}
+
+// UnfinishedAlerts returns the alerts that are open, or whose end some receiver has yet to hear.
+func (s *Store) UnfinishedAlerts(ctx context.Context) ([]Alert, error) {
+	return s.alerts(ctx, `SELECT alert FROM alerts WHERE finished = 0 ORDER BY id`)
+}
+
+// Alerts returns a page of all alerts, newest first.
+func (s *Store) Alerts(ctx context.Context, before string, limit int) ([]Alert, error) {
+	return s.alerts(ctx, `SELECT alert FROM alerts WHERE id < coalesce(nullif(?, ''), '~') ORDER BY id DESC LIMIT ?`, before, limit)
+}
+
+func (s *Store) alerts(ctx context.Context, query string, args ...any) ([]Alert, error) {
+	return read(ctx, s, func(r *session) (alerts []Alert, _ error) {
+		for _, text := range column[[]byte](r.query(query, args...)) {
+			var alert Alert
+			r.fail(json.Unmarshal(text, &alert))
+			alerts = append(alerts, alert)
+		}
+		return alerts, nil
+	})
+}

@@ -1,0 +1,46 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Flow counts what came and went in some stretch of time.
+type Flow struct {
+	// Arrived counts every dead letter; Opened only those that opened or reopened a case.
+	Arrived, Opened, Closed int
+}
+
+type flowKey struct{ source, group, messageType, version string }
+
+func (t *tx) recordFlow(key flowKey, f Flow) {
+	t.exec(`INSERT INTO flows (group_id, second, type, version, source, arrived, opened, closed) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET arrived = arrived + excluded.arrived, opened = opened + excluded.opened, closed = closed + excluded.closed`,
+		key.group, t.now.Unix(), key.messageType, key.version, key.source, f.Arrived, f.Opened, f.Closed)
+}
+
+// Flow returns a source's flow in the whole seconds after from, up to and with until.
+func (s *Store) Flow(ctx context.Context, source string, from, until time.Time) (Flow, error) {
+	return read(ctx, s, func(r *session) (f Flow, _ error) {
+		r.query(`SELECT coalesce(sum(arrived), 0), coalesce(sum(opened), 0), coalesce(sum(closed), 0) FROM flows
+			WHERE source = ? AND second > ? AND second <= ?`, source, from.Unix(), until.Unix()).one(&f.Arrived, &f.Opened, &f.Closed)
+		return f, nil
+	})
+}
+
+// Repeat is the arrivals of one message type or consumer version.
+type Repeat struct {
+	// Of is, for example, "type OrderConfirmed" or "version 1.7.2".
+	Of       string
+	Arrivals int
+}
+
+// Repeats returns the types and versions that have had at least that many arrivals since then.
+func (s *Store) Repeats(ctx context.Context, source string, since time.Time, atLeast int) ([]Repeat, error) {
+	const recent = `, sum(arrived) FROM flows WHERE source = ?1 AND second > ?2 AND `
+	return read(ctx, s, func(r *session) ([]Repeat, error) {
+		return all(r.query(`SELECT 'type ' || type`+recent+`type <> '' GROUP BY 1 HAVING sum(arrived) >= ?3
+			UNION ALL SELECT 'version ' || version`+recent+`version <> '' GROUP BY 1 HAVING sum(arrived) >= ?3 ORDER BY 2 DESC LIMIT 10`,
+			source, since.Unix(), atLeast), func(r *Repeat) []any { return []any{&r.Of, &r.Arrivals} }), nil
+	})
+}

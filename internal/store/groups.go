@@ -1,0 +1,144 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// joinGroup counts a case that is open in a group from now on. A group that had no open case
+// begins an episode, which is a regression if cases of it were resolved before.
+func (t *tx) joinGroup(a *admission, caseID string) {
+	t.exec(`INSERT INTO groups (id, source, open, first_seen, last_seen, episode_at, began_with, sample) VALUES (?1, ?2, 1, ?3, ?3, ?3, ?4, ?5)
+		ON CONFLICT DO UPDATE SET open = open + 1, last_seen = ?3, sample = ?5,
+			episode_at = iif(open = 0, ?3, episode_at), regression = iif(open = 0, resolved > 0, regression)`,
+		a.Group, a.Source, micros(t.now), indexed(a.Letter.Failure.ConsumerVersion), caseID)
+}
+
+// regroup follows a case whose replay has come back, perhaps with another cause.
+func (t *tx) regroup(a *admission, caseID string) {
+	was, err := t.caseByID(caseID)
+	t.fail(err)
+	// It joins before it leaves: a case that stays in its group begins no episode, and one that reopens does.
+	t.joinGroup(a, caseID)
+	t.exec(`UPDATE groups SET open = open - ?, resolved = resolved - ?, discarded = discarded - ?,
+			sample = coalesce((SELECT id FROM cases WHERE group_id = ?4 AND (id <> ?5 OR ?6) ORDER BY seq DESC LIMIT 1), sample) WHERE id = ?4`,
+		!was.State.Closed(), was.State == lazaret.Resolved, was.State == lazaret.Discarded, was.Group, caseID, was.Group == a.Group)
+}
+
+func (t *tx) closeInGroup(c Case, as lazaret.State) {
+	t.exec(`UPDATE groups SET open = open - 1, resolved = resolved + ?, discarded = discarded + ? WHERE id = ?`,
+		as == lazaret.Resolved, as == lazaret.Discarded, c.Group)
+	t.recordFlow(flowKey{c.Source, c.Group, c.Type, c.ConsumerVersion}, Flow{Closed: 1})
+}
+
+const (
+	sampleColumns = `sample.id, sample.class, sample.type, sample.reason, sample.error`
+	groupColumns  = `SELECT g.id, g.source, g.open + g.resolved + g.discarded, g.open, g.first_seen, g.last_seen, g.began_with, g.regression, ` + sampleColumns
+	withSample    = ` FROM groups g JOIN cases sample ON sample.id = g.sample `
+)
+
+func groupFields(g *lazaret.Group) []any {
+	return []any{
+		&g.ID, &g.Source, &g.Cases, &g.Open, timeIn{&g.FirstSeen}, timeIn{&g.LastSeen}, &g.BeganWith, &g.Regression,
+		&g.Sample, &g.Class, &g.Type, &g.Reason, &g.Error,
+	}
+}
+
+// Groups counts the cases that match by a field, the value with the most open cases first.
+func (s *Store) Groups(ctx context.Context, filter lazaret.Filter, by lazaret.Field, offset, limit int) ([]lazaret.Group, error) {
+	where := matching(filter)
+	column := map[lazaret.Field]string{"group": "group_id"}[by]
+	if column == "" {
+		column = string(by) // It is one of lazaret.Fields.
+	}
+	query, args := `SELECT n.id, sample.source, n.cases, n.open, max(n.first_seen, coalesce(g.first_seen, 0)), n.last_seen,
+			coalesce(g.began_with, ''), coalesce(g.regression, 0), `+sampleColumns+`
+		FROM (SELECT c.`+column+` AS id, count(*) AS cases, sum(c.closed_at = 0) AS open, min(c.first_seen) AS first_seen, max(c.last_seen) AS last_seen,
+			max(c.seq) AS latest FROM cases c`+where.String()+` GROUP BY 1) n
+		JOIN cases sample ON sample.seq = n.latest LEFT JOIN groups g ON g.id = n.id ORDER BY 4 DESC, 3 DESC, 1`, where.args
+	if by == "group" && (len(where.tests) == 0 || len(where.tests) == 1 && filter.Source != "") {
+		query, args = groupColumns+withSample+`WHERE ? IN ('', g.source) AND g.open + g.resolved + g.discarded > 0 ORDER BY 4 DESC, 3 DESC, 1`, []any{filter.Source}
+	}
+	return read(ctx, s, func(r *session) ([]lazaret.Group, error) {
+		return all(r.search(ctx, query+` LIMIT ? OFFSET ?`, append(args, limit, offset)...), groupFields), nil
+	})
+}
+
+// Episode is a group with how its cases stand.
+type Episode struct {
+	lazaret.Group
+	Resolved, Discarded int
+	ClassWhy            string
+	// Since is when the group last went from no open case to one.
+	Since time.Time
+}
+
+const episodeColumns = groupColumns + `, g.resolved, g.discarded, sample.class_why, g.episode_at` + withSample
+
+func episodeFields(e *Episode) []any {
+	return append(groupFields(&e.Group), &e.Resolved, &e.Discarded, &e.ClassWhy, timeIn{&e.Since})
+}
+
+// Episode returns one group.
+func (s *Store) Episode(ctx context.Context, id string) (Episode, error) {
+	return read(ctx, s, func(r *session) (e Episode, err error) {
+		if !r.query(episodeColumns+`WHERE g.id = ?`, id).one(episodeFields(&e)...) {
+			err = lazaret.Refuse(lazaret.ErrNotFound, "there is no group %q; `lazaret groups` lists them", id)
+		}
+		return e, err
+	})
+}
+
+// OpenEpisodes returns a source's groups that have open cases, the longest open first.
+func (s *Store) OpenEpisodes(ctx context.Context, source string, limit int) ([]Episode, error) {
+	return read(ctx, s, func(r *session) ([]Episode, error) {
+		return all(r.query(episodeColumns+`WHERE g.source = ? AND g.open > 0 ORDER BY g.episode_at, g.id LIMIT ?`, source, limit), episodeFields), nil
+	})
+}
+
+// GroupDetail returns a group with its history, in that many steps of time.
+func (s *Store) GroupDetail(ctx context.Context, id string, steps int) (lazaret.GroupDetail, error) {
+	e, err := s.Episode(ctx, id)
+	if err != nil {
+		return lazaret.GroupDetail{}, err
+	}
+	return read(ctx, s, func(r *session) (lazaret.GroupDetail, error) {
+		first := e.FirstSeen.Unix()
+		seconds := max(Now().Unix(), e.LastSeen.Unix(), first) - first
+		step := seconds/int64(steps) + 1
+		d := lazaret.GroupDetail{
+			Group: e.Group, ClassWhy: e.ClassWhy, Resolved: e.Resolved, Discarded: e.Discarded,
+			Arrivals: make([]int, seconds/step+1), Step: lazaret.Duration(time.Duration(step) * time.Second), Notes: r.notes("group_id", id),
+		}
+		var at, count int
+		r.search(ctx, `SELECT (second - ?1) / ?2, sum(arrived) FROM flows WHERE group_id = ?3 GROUP BY 1`, first, step, id).
+			each([]any{&at, &count}, func() { d.Arrivals[min(max(at, 0), len(d.Arrivals)-1)] += count })
+		d.Versions = all(r.search(ctx, `SELECT version, sum(arrived), min(second) * 1000000 FROM flows WHERE group_id = ? AND version <> '' AND arrived > 0
+			GROUP BY 1 ORDER BY 3, version <> ? LIMIT 20`, id, e.BeganWith),
+			func(v *lazaret.VersionCount) []any { return []any{&v.Version, &v.Arrivals, timeIn{&v.FirstSeen}} })
+		r.search(ctx, `SELECT `+countObjects+` FROM cases WHERE group_id = ?`, id).one(&d.Objects)
+		return d, nil
+	})
+}
+
+// NoteOnGroup stores a note. A group has no workflow, so nothing is signalled.
+func (s *Store) NoteOnGroup(ctx context.Context, id string, by Decider) (Decision, error) {
+	e, err := s.Episode(ctx, id)
+	if err != nil {
+		return Decision{}, err
+	}
+	return change(ctx, s, func(t *tx) (d Decision, _ error) {
+		d.GroupID, d.Source, d.Summary = id, e.Source, by.Person+" added a note to group "+id
+		return t.keepDecision(by, d), nil
+	})
+}
+
+// PlansOfGroup returns the ids of the plans that have held a group's cases, oldest first.
+func (s *Store) PlansOfGroup(ctx context.Context, id string) ([]string, error) {
+	return read(ctx, s, func(r *session) ([]string, error) {
+		return column[string](r.search(ctx, `SELECT id FROM plans WHERE state <> 'draft' AND id IN
+			(SELECT p.plan_id FROM cases c JOIN plan_cases p ON p.case_id = c.id WHERE c.group_id = ?) ORDER BY id`, id)), nil
+	})
+}

@@ -1,0 +1,99 @@
+// Package telemetry holds Lazaret's Prometheus metrics, and starts its spans.
+package telemetry
+
+import (
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// Reasons and contracts are senders' text, so only so many pairs of them become labels.
+const (
+	maxCauses = 200
+	maxLabel  = 64
+)
+
+// Metrics counts what this process has done.
+type Metrics struct {
+	Registry *prometheus.Registry
+
+	arrivals, opened, repeats, closed, effects, outcomes *prometheus.CounterVec
+	timeToClose                                          *prometheus.HistogramVec
+
+	mu     sync.Mutex
+	causes map[[3]string]prometheus.Counter
+}
+
+// New returns metrics with a registry of their own.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"source"}, labels...))
+	}
+	return &Metrics{
+		Registry: registry, causes: map[[3]string]prometheus.Counter{},
+		arrivals: counter("lazaret_arrivals_total", "Dead letters kept.", "reason", "contract"),
+		opened:   counter("lazaret_cases_opened_total", "Cases opened or reopened."),
+		repeats:  counter("lazaret_repeats_total", "Dead letters that belonged to a case already.", "kind"),
+		closed:   counter("lazaret_cases_closed_total", "Cases closed.", "basis"),
+		effects:  counter("lazaret_effects_total", "Tries of an effect.", "route", "result"),
+		outcomes: counter("lazaret_recoveries_total", "How plans ended for the cases that they released.", "route", "outcome"),
+		timeToClose: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
+			Name: "lazaret_time_to_resolve_seconds", Help: "From a case's opening to its resolution.",
+			Buckets: []float64{10, 60, 300, 900, 1800, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600},
+		}, []string{"source"}),
+	}
+}
+
+// Arrived counts a dead letter that was kept.
+func (m *Metrics) Arrived(source, reason, contract string, as lazaret.ArrivalKind) {
+	if as != lazaret.Duplicate {
+		m.cause(source, reason, contract).Inc()
+	}
+	if as == lazaret.Opened || as == lazaret.Reopened {
+		m.opened.WithLabelValues(source).Inc()
+	}
+	if as != lazaret.Opened {
+		m.repeats.WithLabelValues(source, string(as)).Inc()
+	}
+}
+
+func (m *Metrics) cause(source, reason, contract string) prometheus.Counter {
+	labels := [3]string{source, label(reason), label(contract)}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.causes[labels] == nil && len(m.causes) >= maxCauses {
+		labels = [3]string{source, "other", "other"}
+	}
+	if m.causes[labels] == nil {
+		m.causes[labels] = m.arrivals.WithLabelValues(labels[:]...)
+	}
+	return m.causes[labels]
+}
+
+// label also makes the text valid UTF-8, without which the client would panic.
+func label(text string) string { return string([]rune(text[:min(len(text), maxLabel)])) }
+
+// Acted counts one try of an effect.
+func (m *Metrics) Acted(source string, route lazaret.Route, result string) {
+	m.effects.WithLabelValues(source, string(route), result).Inc()
+}
+
+// Ended counts how a plan ended for one case.
+func (m *Metrics) Ended(source string, route lazaret.Route, outcome lazaret.Outcome) {
+	m.outcomes.WithLabelValues(source, string(route), string(outcome)).Inc()
+}
+
+// Closed counts a case that has closed.
+func (m *Metrics) Closed(c lazaret.Case, basis lazaret.Basis) {
+	m.closed.WithLabelValues(c.Source, string(basis)).Inc()
+	if basis != lazaret.ByDiscard {
+		m.timeToClose.WithLabelValues(c.Source).Observe(time.Since(c.FirstSeen).Seconds())
+	}
+}
