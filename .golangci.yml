@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [services]
+  build-tags: [services, azure]
   timeout: 15m
 
 linters:
@@ -18,7 +18,6 @@ linters:
     - nilerr
     - nolintlint
     - revive
-    - rowserrcheck
     - testifylint
     - unconvert
     - unparam

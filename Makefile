@@ -5,8 +5,7 @@ export RAPID_SEED ?= 2027
 # Most tests wait on timers, so more of them can run at once than there are cores.
 TEST := go test -count=1 -parallel 4 -timeout 20m
 
-# The packages with tests behind the build tag "services". Those tests fail, and never skip, if
-# a service is missing.
+# The packages with tests behind the build tag "services".
 SERVICE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=bench '^//go:build services' .)))
 
 .PHONY: build demo test test-services lint bench
@@ -21,11 +20,11 @@ test: ## Run every test that needs only Go.
 	$(TEST) ./...
 
 test-services: ## Install RabbitMQ, PostgreSQL, moto and the other clients, and test against them.
-	.ci/with-tools $(TEST) -tags services $(SERVICE_PACKAGES)
+	.ci/with-tools .ci/no-skips $(TEST) -v -tags services $(SERVICE_PACKAGES)
 
 lint: ## Run golangci-lint, go vet and workflowcheck, and validate the other files.
 	.ci/with-tools golangci-lint run
-	go vet -tags services ./...
+	go vet -tags services,azure ./...
 	go run go.temporal.io/sdk/contrib/tools/workflowcheck@v0.5.0 -test=false ./workflows
 	.ci/with-tools docker-compose --file docker-compose.temporal.yml config --quiet
 	.ci/with-tools promtool check rules deploy/prometheus-rules.yml

@@ -114,7 +114,7 @@ func (a *Activities) errandOf(ctx context.Context, w store.Work) (errand, error)
 // ask fails only when the worker is stopping, which must not pass for the verifier's silence.
 func (e errand) ask(ctx context.Context) (lazaret.Answer, error) {
 	if e.problem != nil {
-		return lazaret.Answer{Verdict: lazaret.NoAnswer, Evidence: e.problem.Error()}, nil
+		return lazaret.Answer{Verdict: lazaret.NoAnswer, Evidence: e.problem.Error()}, ctx.Err()
 	}
 	return e.source.Ask(ctx, e.call), ctx.Err()
 }

@@ -65,7 +65,7 @@ func Start(ctx context.Context, options Options) (_ *Node, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to the embedded Temporal: %w", err)
 	}
-	return n, n.Engine.Start(n.client)
+	return n, n.Start(n.client)
 }
 
 func (n *Node) startServer(ctx context.Context, options Options, gate *gate) error {

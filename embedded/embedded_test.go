@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os/exec"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -154,7 +153,7 @@ func TestTheLibraryPackagesLinkNoMoreThanTheyNeed(t *testing.T) {
 		require.NoError(t, err)
 		require.Contains(t, string(linked), "lazaret/"+name)
 		for _, path := range unwanted {
-			require.False(t, strings.Contains(string(linked), path), "%s links %s", name, path)
+			require.NotContains(t, string(linked), path, name)
 		}
 	}
 }

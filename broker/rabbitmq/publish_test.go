@@ -46,11 +46,12 @@ func TestEveryPropertyAndHeaderTypeComesBack(t *testing.T) {
 
 	got := s.Receive(t, s.Work)
 	sent.Headers, sent.DeliveryMode = stamped(sent.Headers), amqp.Persistent
-	require.Equal(t, sent, amqp.Publishing{
+	arrived := amqp.Publishing{
 		ContentType: got.ContentType, ContentEncoding: got.ContentEncoding, Priority: got.Priority, CorrelationId: got.CorrelationId,
 		ReplyTo: got.ReplyTo, MessageId: got.MessageId, Timestamp: got.Timestamp, Type: got.Type, AppId: got.AppId, Body: got.Body,
 		Headers: got.Headers, DeliveryMode: got.DeliveryMode,
-	})
+	}
+	require.Equal(t, sent, arrived)
 }
 
 func TestAMalformedDeathHeaderIsEvidenceAndIsNotReplayed(t *testing.T) {

@@ -91,7 +91,7 @@ func TestALargeBacklogIsKeptOnceAndItsLastIsReplayedWithoutReading(t *testing.T)
 		letters[*letter.Origin.Sequence] = letter
 	}
 	require.Len(t, letters, backlog)
-	r.awaitCount(ordersDead, 0)
+	r.awaitEmpty(ordersDead)
 
 	r.Deny(double.Listen | double.Manage)
 	require.NoError(t, replay(t, r.openOrders(), letters[backlog], "replay-1"))
@@ -114,7 +114,7 @@ func TestLocksAreRenewedWhileTheStoreIsDown(t *testing.T) {
 	}
 	endOutage()
 
-	r.awaitCount(ordersDead, 0)
+	r.awaitEmpty(ordersDead)
 	r.put(ordersDead, plain("m2"))
 	require.Equal(t, "m2", drain.Next(t).Message.ID, "m1 was delivered again")
 }
@@ -131,7 +131,7 @@ func TestALostLockIsReportedAndTheSameDeliveryComesAgain(t *testing.T) {
 
 	require.ErrorContains(t, drain.Problem(t), "lock")
 	require.Equal(t, first.Origin.DeliveryID, drain.Next(t).Origin.DeliveryID)
-	r.awaitCount(ordersDead, 0)
+	r.awaitEmpty(ordersDead)
 }
 
 func TestACompletionThatFailsLosesNothing(t *testing.T) {
@@ -150,7 +150,7 @@ func TestACompletionThatFailsLosesNothing(t *testing.T) {
 			}
 
 			require.Equal(t, first.Origin.DeliveryID, drain.Next(t).Origin.DeliveryID)
-			r.awaitCount(ordersDead, 0)
+			r.awaitEmpty(ordersDead)
 		})
 	}
 }
@@ -172,7 +172,7 @@ func TestTheDrainGoesOnAfterItsLinkIsLost(t *testing.T) {
 			r.put(ordersDead, plain("before"))
 			drain := brokertest.StartDrain(t, source, nil)
 			drain.Next(t)
-			r.awaitCount(ordersDead, 0)
+			r.awaitEmpty(ordersDead)
 
 			test.lose(r.Server)
 			r.put(ordersDead, plain("after"))

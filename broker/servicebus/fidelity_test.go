@@ -77,7 +77,7 @@ func TestValuesThatTheSDKCannotHandleAreCapturedShownAndReplayedExactly(t *testi
 			r.put(ordersDead, plain("before"), plain("odd", property("odd", test.value)), plain("after"))
 			drain := brokertest.StartDrain(t, r.openOrders(), nil)
 			letters := byID(t, drain, 3)
-			r.awaitCount(ordersDead, 0)
+			r.awaitEmpty(ordersDead)
 
 			test.shown.Name = "odd"
 			require.Equal(t, []lazaret.Header{test.shown}, letters["odd"].Message.Headers)
@@ -106,7 +106,7 @@ func TestAReasonThatWouldPanicTheSDKIsCapturedWithItsNeighbours(t *testing.T) {
 
 	letters := byID(t, brokertest.StartDrain(t, r.openOrders(), nil), 4)
 
-	r.awaitCount(ordersDead, 0)
+	r.awaitEmpty(ordersDead)
 	require.Empty(t, letters["null"].Failure.Reason)
 	require.Equal(t, []lazaret.Header{{Name: wire.DeadLetterReason, Type: lazaret.TypeNull}}, letters["null"].Message.Headers)
 	require.Equal(t, "42", letters["number"].Failure.Reason)

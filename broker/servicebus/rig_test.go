@@ -77,9 +77,9 @@ func (r *rig) put(path string, messages ...wire.Message) {
 	}
 }
 
-func (r *rig) awaitCount(path string, want int) {
+func (r *rig) awaitEmpty(path string) {
 	r.tb.Helper()
-	await(r.tb, func() bool { return r.Count(path) == want })
+	await(r.tb, func() bool { return r.Count(path) == 0 })
 }
 
 func await(tb testing.TB, condition func() bool) {
@@ -92,7 +92,7 @@ func (r *rig) captureOne(from *bus) lazaret.DeadLetter {
 	r.tb.Helper()
 	drain := brokertest.StartDrain(r.tb, from, nil)
 	letter := drain.Next(r.tb)
-	r.awaitCount(from.readPath(), 0)
+	r.awaitEmpty(from.readPath())
 	drain.Stop(r.tb)
 	return stored(r.tb, letter)
 }

@@ -63,11 +63,12 @@ func (q *queue) deadLetter(received types.Message) lazaret.DeadLetter {
 	}
 
 	own := captured.ownAttributes()
+	letter.Origin.NoRoomForStamp = len(own) >= maxAttributes || len(body)+own.size()+replayIDBytes > maxMessageBytes
 	for _, loss := range []struct {
 		applies bool
 		text    string
 	}{
-		{len(own) >= maxAttributes || len(body)+own.size()+replayIDBytes > maxMessageBytes, lossNoRoom},
+		{letter.Origin.NoRoomForStamp, lossNoRoom},
 		{captured.isTruncated(), lossTruncated},
 		{!matchesChecksum(body, received.MD5OfBody), lossChecksum},
 		{inside.hasFailureHeaders, lossEnvelope},

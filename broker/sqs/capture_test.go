@@ -108,7 +108,7 @@ func TestAnSNSEnvelopeIsReadAndReplayedUnchanged(t *testing.T) {
 		lazaret.StringHeader("sns.TopicArn", "arn:aws:sns:us-east-1:1:orders"),
 	}, letter.Message.Headers)
 	replayed := f.replay(t, letter)
-	require.Equal(t, []byte(envelope), []byte(*replayed.Body))
+	require.Equal(t, []byte(envelope), []byte(*replayed.Body)) //nolint:testifylint // The bytes must be the same, not only the JSON.
 	require.Equal(t, stamped(nil), replayed.MessageAttributes)
 }
 

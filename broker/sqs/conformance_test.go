@@ -20,12 +20,14 @@ func harness(suffix string, newFixture func(tb testing.TB, suffix string) broker
 	}
 }
 
-func runConformance(t *testing.T, newFixture func(tb testing.TB, suffix string) brokertest.Fixture) {
+func runConformance(t *testing.T, noRights bool, newFixture func(tb testing.TB, suffix string) brokertest.Fixture) {
 	t.Helper()
 	for name, suffix := range map[string]string{"Standard": standard, "FIFO": fifo} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			brokertest.Run(t, harness(suffix, newFixture))
+			suite := harness(suffix, newFixture)
+			suite.Capabilities.NoRights = noRights
+			brokertest.Run(t, suite)
 		})
 	}
 }
@@ -34,7 +36,7 @@ func onFake(tb testing.TB, suffix string) brokertest.Fixture { return newFake(tb
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	runConformance(t, onFake)
+	runConformance(t, false, onFake)
 }
 
 func BenchmarkDrain(b *testing.B) {

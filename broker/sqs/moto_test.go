@@ -51,7 +51,8 @@ func TestOnMoto(t *testing.T) {
 		return f
 	}
 
-	runConformance(t, func(tb testing.TB, suffix string) brokertest.Fixture { return onMoto(tb, suffix) })
+	const noRights = true // moto checks none.
+	runConformance(t, noRights, func(tb testing.TB, suffix string) brokertest.Fixture { return onMoto(tb, suffix) })
 	for _, test := range []struct {
 		name, suffix string
 		run          func(*testing.T, *fixture)

@@ -33,6 +33,7 @@ func tenAttributesArriveUnchanged(t *testing.T, f *fixture) {
 
 	require.Len(t, letter.Losses, 1)
 	require.Contains(t, letter.Losses[0], "no room")
+	require.True(t, letter.Origin.NoRoomForStamp)
 	require.Equal(t, []lazaret.Header{
 		{Name: "blob", Type: lazaret.TypeBytes, Value: "/wA="},
 		{Name: "count", Type: lazaret.TypeInt, Value: "7"},
@@ -65,6 +66,7 @@ func TestAMessageAtTheSizeLimitIsReplayedWithoutTheStamp(t *testing.T) {
 	letter := f.captureSent(t, strings.Repeat("x", 1<<20), nil)
 
 	require.Contains(t, letter.Losses[0], "no room")
+	require.True(t, letter.Origin.NoRoomForStamp)
 	replayed := f.replay(t, letter)
 	require.Len(t, *replayed.Body, 1<<20)
 	require.Empty(t, replayed.MessageAttributes)

@@ -108,7 +108,7 @@ func (f serveFlags) run(ctx context.Context, dir datadir.Dir) (err error) {
 // start returns a running engine, and a sentence on its Temporal.
 func (f serveFlags) start(ctx context.Context, options worker.Options) (_ *worker.Engine, temporal string, closeAll func() error, _ error) {
 	// By default the SDK hashes this whole binary at each start, and keeps 10,000 workflows in memory.
-	temporalworker.SetBinaryChecksum("lazaret-" + version()) //nolint:staticcheck // Nothing else turns the hashing off.
+	temporalworker.SetBinaryChecksum("lazaret-" + version())
 	temporalworker.SetStickyWorkflowCacheSize(1000)
 
 	if f.temporal == "" {

@@ -119,8 +119,8 @@ func (s *survey) checkFlow(ctx context.Context, source *sources.Source) error {
 		}
 	}
 	third, growth := limits.GrowingFor.Std()/3, 0
-	for i := range time.Duration(3) {
-		flow, err := s.store.Flow(ctx, source.Name, s.now.Add(-(i+1)*third), s.now.Add(-i*third))
+	for _, until := range []time.Time{s.now, s.now.Add(-third), s.now.Add(-2 * third)} {
+		flow, err := s.store.Flow(ctx, source.Name, until.Add(-third), until)
 		if err != nil {
 			return err
 		}

@@ -101,11 +101,11 @@ func (d *draft) admit(candidates []store.Candidate, named bool) {
 	d.members = slices.DeleteFunc(candidates, func(c store.Candidate) bool {
 		why := d.objection(c, named)
 		if why == "" && !d.terms.Route.GivesUp() {
-			from, known := origin{c.Broker, c.Origin}, false
-			if why, known = unreachable[from]; !known {
-				why = d.addDestination(lazaret.Origin{Broker: c.Broker, Address: c.Origin})
-				unreachable[from] = why
+			from := origin{c.Broker, c.Origin}
+			if _, known := unreachable[from]; !known {
+				unreachable[from] = d.addDestination(lazaret.Origin{Broker: c.Broker, Address: c.Origin})
 			}
+			why = unreachable[from]
 		}
 		if why != "" {
 			d.leaveOut(c.ID, why)

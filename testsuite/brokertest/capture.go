@@ -106,9 +106,7 @@ func (s *suite) marksARedelivery() {
 
 func (s *suite) missingRightsLoseNothingAndNameTheCause() {
 	forbidder, ok := s.fixture.(Forbidder)
-	if !ok {
-		s.t.Skip("the fixture is no Forbidder")
-	}
+	require.True(s.t, ok, "the fixture is no Forbidder; set Capabilities.NoRights if the server has no rights to take away")
 	sent := s.deadLetters(1)[0]
 	letter := s.interruptedDrain(Unavailable)
 

@@ -48,6 +48,8 @@ type Capabilities struct {
 	Ordered bool
 	// NilBody means that a nil body and an empty one stay different.
 	NilBody bool
+	// NoRights means that the server under test checks no rights, so that the fixture is no Forbidder.
+	NoRights bool
 }
 
 // Fixture is one consumer's queue and its dead-letter queue. Its methods use the broker's own

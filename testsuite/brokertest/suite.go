@@ -39,6 +39,9 @@ func Run(t *testing.T, harness Harness) {
 		{"AMissingDestinationIsAnError", (*suite).aMissingDestinationIsAnError},
 		{"ConcurrentPublishesArriveOnceEach", (*suite).concurrentPublishesArriveOnceEach},
 	} {
+		if harness.Capabilities.NoRights && strings.HasPrefix(test.name, "MissingRights") {
+			continue
+		}
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
 			test.run(&suite{Harness: harness, t: t, fixture: harness.NewFixture(t)})

@@ -55,7 +55,7 @@ func TestWritesWhatAnotherCodecReadsAroundTheSizeOfOneByte(t *testing.T) {
 func TestATruncatedValueIsMalformed(t *testing.T) {
 	t.Parallel()
 	whole := wire.Described(wire.Symbol("name"), wire.List{wire.Int64(1), wire.Binary(make([]byte, 300))}.Encode())
-	for length := range len(whole) {
+	for length := range whole {
 		_, _, err := wire.Next(whole[:length])
 		require.ErrorIs(t, err, wire.ErrMalformed)
 	}

@@ -104,7 +104,8 @@ func accuracy(labels, groups []string) float64 {
 	}
 	right := 0
 	for pair, lines := range inBoth {
-		if lines == inLabel[pair[0]] && lines == inGroup[pair[1]] {
+		// Neither can have fewer lines than the two share.
+		if inLabel[pair[0]]+inGroup[pair[1]] == 2*lines {
 			right += lines
 		}
 	}
