@@ -67,17 +67,19 @@ type Authority string
 
 // The authorities, from the weakest up. A new failure starts afresh.
 const (
-	BuiltIn    Authority = "built_in"
-	ByHook     Authority = "hook"
-	ByRule     Authority = "rule"
-	ByVerdict  Authority = "verdict"
-	ByOperator Authority = "operator"
+	BuiltIn Authority = "built_in"
+	ByHook  Authority = "hook"
+	ByRule  Authority = "rule"
+	// ByOccurrence is a further occurrence that may have had an outside effect.
+	ByOccurrence Authority = "occurrence"
+	ByVerdict    Authority = "verdict"
+	ByOperator   Authority = "operator"
 )
 
 // Overrides reports whether a class from a replaces one from other. A verdict's class lasts only
 // until the next investigation, which has the latest verdict.
 func (a Authority) Overrides(other Authority) bool {
-	rank := []Authority{BuiltIn, ByHook, ByRule, ByVerdict, ByOperator}
+	rank := []Authority{BuiltIn, ByHook, ByRule, ByOccurrence, ByVerdict, ByOperator}
 	return slices.Index(rank, a) >= slices.Index(rank, other) || a == BuiltIn && other == ByRule || a != ByHook && other == ByVerdict
 }
 

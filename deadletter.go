@@ -69,7 +69,9 @@ type Origin struct {
 	// whose address is the sender's word and so never chooses where a replay goes.
 	Broker string `json:"broker,omitempty"`
 	// Address is the queue, topic or subscription that the failed consumer reads.
-	Address   string `json:"address,omitempty"`
+	Address string `json:"address,omitempty"`
+	// Assumed is set where the address is the default from the settings, not the broker's word.
+	Assumed   bool   `json:"assumed,omitempty"`
 	Partition *int32 `json:"partition,omitempty"`
 	// Sequence is the offset or sequence number, which orders messages within a partition.
 	Sequence *int64 `json:"sequence,omitempty,string"`

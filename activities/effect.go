@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,7 +92,12 @@ func (a *Activities) try(ctx context.Context, in *Act, w store.Work, e errand) (
 	if err != nil || e.problem != nil {
 		return lookAgain, 0, nil //nolint:nilerr // The next look reports it, without its text in history.
 	}
-	if out, err := a.duplicateWindow(ctx, w, e, to); err != nil || out != nil {
+	message := sources.Published(e.call)
+	var window time.Duration
+	if message != nil && message.ID != "" {
+		window = e.source.Traits(ctx, to).DuplicateWindow
+	}
+	if out, err := a.duplicateWindow(ctx, w, e, window); err != nil || out != nil {
 		return out, 0, err
 	}
 	if time.Since(in.VerdictAt) > verdictLife && in.Verdict != lazaret.NoVerifier {
@@ -106,7 +112,7 @@ func (a *Activities) try(ctx context.Context, in *Act, w store.Work, e errand) (
 	grant, err := a.Store.Claim(ctx, store.Claim{
 		CaseID: in.CaseID, PlanID: in.PlanID, Generation: in.Generation, Try: in.Try,
 		Before: store.Observation{Verdict: in.Verdict, Ref: in.EvidenceRef}, BeforeAt: in.VerdictAt,
-		SourceRate: e.source.MaxRate, Destination: to.Name, Address: to.Place.Address, Message: sources.Published(e.call),
+		SourceRate: e.source.MaxRate, Destination: to.Name, Address: to.Place.Address, Message: message, DuplicateWindow: window,
 	})
 	if err != nil || grant.Effect == nil {
 		return nil, grant.Wait, err
@@ -131,19 +137,16 @@ func (a *Activities) send(ctx context.Context, w store.Work, e errand, to source
 }
 
 // duplicateWindow waits out the time in which the broker would accept a replay and drop it.
-func (a *Activities) duplicateWindow(ctx context.Context, w store.Work, e errand, to sources.Destination) (*Acted, error) {
-	window := e.source.Traits(ctx, to).DuplicateWindow
-	if window == 0 || e.call.Published == nil && e.call.Message.ID == "" {
+func (a *Activities) duplicateWindow(ctx context.Context, w store.Work, e errand, window time.Duration) (*Acted, error) {
+	if window == 0 {
 		return nil, nil
 	}
-	seen, err := a.Store.LastPublished(ctx, w.Case.ID)
+	seen, err := a.Store.LastPublished(ctx, sources.Published(e.call).ID)
 	if err != nil {
 		return nil, err
 	}
-	if original := e.origin.EnqueuedAt; e.call.Published == nil && seen.IsZero() {
-		if seen = original; original.IsZero() {
-			seen = w.Case.FirstSeen
-		}
+	if original := cmp.Or(e.origin.EnqueuedAt, w.Case.FirstSeen); e.call.Published == nil && original.After(seen) {
+		seen = original
 	}
 	const clockSkew = 2 * time.Second
 	until := seen.Add(window + clockSkew)

@@ -80,7 +80,7 @@ func Describe(f lazaret.Failure) (reason, text string) {
 // unwrap opens a failure record that a consumer published to a dead-letter queue itself. Where
 // the broker knows which queue the message died in, a record is just that consumer's message.
 func unwrap(outer lazaret.DeadLetter) lazaret.DeadLetter {
-	if outer.Origin.Broker == "" || outer.Origin.Address != "" || outer.Envelope != nil ||
+	if outer.Origin.Broker == "" || outer.Origin.Address != "" && !outer.Origin.Assumed || outer.Envelope != nil ||
 		!bytes.Contains(outer.Message.Body, []byte(`"failed_message"`)) {
 		return outer
 	}
@@ -89,7 +89,7 @@ func unwrap(outer lazaret.DeadLetter) lazaret.DeadLetter {
 		return outer
 	}
 	envelope, origin := outer.Message, outer.Origin
-	origin.Address, origin.Partition, origin.Sequence = inner.Origin.Address, inner.Origin.Partition, cmp.Or(inner.Origin.Sequence, origin.Sequence)
+	origin.Address, origin.Partition, origin.Sequence = cmp.Or(inner.Origin.Address, origin.Address), inner.Origin.Partition, cmp.Or(inner.Origin.Sequence, origin.Sequence)
 	inner.Message.Native, inner.Message.OrderingKey = nil, cmp.Or(inner.Message.OrderingKey, envelope.OrderingKey)
 	return lazaret.DeadLetter{Message: inner.Message, Failure: inner.Failure, Origin: origin, Envelope: &envelope}
 }

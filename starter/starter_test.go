@@ -28,6 +28,10 @@ func TestAFailureRecordInABodyIsOpened(t *testing.T) {
 
 	outer.Origin.Address = "a queue whose consumer reads failure records"
 	require.Equal(t, outer, starter.Understand(outer))
+
+	outer.Origin.Address, outer.Origin.Assumed = "the default from the settings", true
+	require.Equal(t, opened.Message, starter.Understand(outer).Message)
+	require.Equal(t, "orders", starter.Understand(outer).Origin.Address)
 }
 
 func TestATimeThatJSONCannotHoldDoesNotStopACapture(t *testing.T) {

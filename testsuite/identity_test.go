@@ -83,6 +83,29 @@ func TestIdentity(t *testing.T) {
 		require.Equal(t, lazaret.Opened, s.receipt(t, l).Result)
 		require.Equal(t, lazaret.Resolved, s.caseOf(t, id).State)
 	})
+	row("another consumer that fails on our replay gets a case of its own", func(t *testing.T, l lazaret.DeadLetter) {
+		id := s.receipt(t, l).CaseID
+		s.Recover(t, of(lazaret.Replay, id))
+		l.Message, l.Failure.Consumer = s.sent()[len(s.sent())-1].Message, "billing"
+		other := s.caseOf(t, s.receipt(t, l).CaseID)
+		require.Equal(t, []any{id, 1}, []any{other.LinkedTo, other.Replays}, "a fan-out cannot go round for ever")
+		require.Equal(t, lazaret.Resolved, s.caseOf(t, id).State)
+	})
+	row("an occurrence with an uncertain effect puts its case and its group in doubt", func(t *testing.T, l lazaret.DeadLetter) {
+		l.Failure = lazaret.Failure{Reason: "connection refused"}
+		later := l
+		later.Message.ID = "a later case of the group"
+		id := s.Report(t, orders, l, later)[0]
+		l.Failure.Reason = "payment outcome unknown"
+		require.Equal(t, lazaret.Occurrence, s.receipt(t, l).Result)
+		s.script(s.caseOf(t, id).BusinessKey, script{before: lazaret.Inconsistent})
+		s.Recover(t, of(lazaret.Replay, id))
+		c := s.AwaitState(t, id, lazaret.Investigating)
+		require.Equal(t, lazaret.ClassUncertainEffect, c.Class)
+		group, err := s.Bob.Group(t.Context(), c.Group)
+		require.NoError(t, err)
+		require.Equal(t, lazaret.ClassUncertainEffect, group.Class)
+	})
 	row("a replay that lost its stamp still returns to its case", func(t *testing.T, l lazaret.DeadLetter) {
 		id := s.receipt(t, l).CaseID
 		key := s.caseOf(t, id).BusinessKey

@@ -79,15 +79,21 @@ func (s *shop) source(name string) config.Source {
 	}
 }
 
-// onServiceBus returns a source that publishes to a queue, which nobody reads.
-func (s *shop) onServiceBus(t *testing.T, name string) config.Source {
+// publishToQueue has a source publish to a Service Bus queue, which nobody reads.
+func publishToQueue(t *testing.T, source *config.Source, options double.QueueOptions) *double.Server {
 	t.Helper()
 	namespace, err := double.Start(double.Options{})
 	require.NoError(t, err)
 	t.Cleanup(namespace.Close)
-	require.NoError(t, namespace.CreateQueue(name, double.QueueOptions{}))
+	require.NoError(t, namespace.CreateQueue(source.Name, options))
+	source.Hooks.Replay, source.ServiceBus = nil, &config.ServiceBus{ConnectionString: namespace.ConnectionString(), Queue: source.Name}
+	return namespace
+}
+
+func (s *shop) onServiceBus(t *testing.T, name string) config.Source {
+	t.Helper()
 	source := s.source(name)
-	source.Hooks.Replay, source.ServiceBus = nil, &config.ServiceBus{ConnectionString: namespace.ConnectionString(), Queue: name}
+	publishToQueue(t, &source, double.QueueOptions{})
 	return source
 }
 

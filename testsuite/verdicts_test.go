@@ -97,6 +97,17 @@ func TestDiscardRecordsTheStateFoundAndOnlyInconsistentBlocksIt(t *testing.T) {
 	s.check(t, lazaret.Discard, script{before: lazaret.Inconsistent}, cell{lazaret.Inconsistent, 0, lazaret.Investigating, lazaret.OutcomeBlocked, false})
 }
 
+func TestOnlyADefiniteVerdictEndsTheAlertOfAnInconsistentOne(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, impatient)
+	id := s.open(t, "o1")
+	for _, verdict := range []lazaret.Verdict{lazaret.Inconsistent, lazaret.Unknown, lazaret.NoAnswer, lazaret.Superseded} {
+		s.script("o1", script{before: verdict})
+		s.Recover(t, of(lazaret.Replay, id))
+		require.Equal(t, verdict == lazaret.Superseded, s.AwaitState(t, id, lazaret.Investigating).Alert == "", verdict)
+	}
+}
+
 func TestUndecidedVerdictsAreAskedAgainUntilTheyChange(t *testing.T) {
 	t.Parallel()
 	s := openShop(t)

@@ -94,7 +94,7 @@ func (q *queue) explain(letter *lazaret.DeadLetter, captured native) {
 		receives, _ := strconv.Atoi(captured.System[types.MessageSystemAttributeNameApproximateReceiveCount])
 		letter.Failure.Attempts = max(receives-1, 0)
 	default:
-		letter.Origin.Address = q.settings.OriginQueue
+		letter.Origin.Address, letter.Origin.Assumed = q.settings.OriginQueue, q.settings.OriginQueue != ""
 	}
 }
 

@@ -88,7 +88,7 @@ func (s *Store) Investigated(ctx context.Context, f Finding) (Case, error) {
 		if err != nil || c.Generation != f.Generation || c.Returns != f.Returns || c.State.Closed() {
 			return c, err
 		}
-		if f.Class != "" && f.By.Overrides(c.ClassBy) {
+		if f.Class != "" && f.By.Overrides(c.ClassBy) && (f.By != lazaret.ByVerdict || !c.doubtIsKeptOnlyHere()) {
 			c.Class, c.ClassWhy, c.ClassBy = f.Class, f.Why, f.By
 		}
 		c.FindingsRef = cmp.Or(t.keepText(c.ID, f.Text), c.FindingsRef)
@@ -97,6 +97,12 @@ func (s *Store) Investigated(ctx context.Context, f Finding) (Case, error) {
 			WHERE id = ? RETURNING phase, state`, c.Class, c.ClassWhy, c.ClassBy, c.FindingsRef, c.ID).one(&c.Phase, &c.State)
 		return c, nil
 	})
+}
+
+// doubtIsKeptOnlyHere reports an uncertain effect that no later investigation would find again,
+// and that a verdict's passing class must therefore not replace.
+func (c Case) doubtIsKeptOnlyHere() bool {
+	return c.Class == lazaret.ClassUncertainEffect && (c.ClassBy == lazaret.ByHook || c.ClassBy == lazaret.ByOccurrence)
 }
 
 // Unsafe reports whether publishing the case's message could repeat an outside effect unseen.
@@ -119,16 +125,17 @@ func (s *Store) Observe(ctx context.Context, caseID string, answer lazaret.Answe
 	return change(ctx, s, func(t *tx) (Observation, error) { return t.observe(caseID, answer), nil })
 }
 
-// alertInconsistent stands until the verifier says something else.
+// alertInconsistent stands until the case closes, or the verifier knows better.
 const alertInconsistent = "the verifier found the work done twice or half done"
 
 func (t *tx) observe(caseID string, answer lazaret.Answer) Observation {
-	alert := ""
 	if answer.Verdict == lazaret.Inconsistent {
-		alert = alertInconsistent
+		t.exec(`UPDATE cases SET alert = ? WHERE id = ? AND closed_at = 0`, alertInconsistent, caseID)
+	} else if answer.Verdict == lazaret.Absent || answer.Verdict == lazaret.Superseded {
+		t.exec(`UPDATE cases SET alert = '' WHERE id = ? AND alert <> ''`, caseID)
 	}
 	// Silence does not replace an answer, or an attestation could overrule one while the verifier is down.
-	t.exec(`UPDATE cases SET verdict = ?1, alert = ?2 WHERE id = ?3 AND closed_at = 0 AND (?4 OR verdict NOT IN ('absent', 'inconsistent'))`,
-		answer.Verdict, alert, caseID, answer.Verdict != lazaret.NoAnswer)
+	t.exec(`UPDATE cases SET verdict = ? WHERE id = ? AND closed_at = 0 AND (? OR verdict NOT IN ('absent', 'inconsistent'))`,
+		answer.Verdict, caseID, answer.Verdict != lazaret.NoAnswer)
 	return Observation{answer.Verdict, t.keepText(caseID, answer.Evidence)}
 }

@@ -36,7 +36,10 @@ func (t *tx) closeInGroup(c Case, as lazaret.State) {
 const (
 	sampleColumns = `sample.id, sample.class, sample.type, sample.reason, sample.error`
 	groupColumns  = `SELECT g.id, g.source, g.open + g.resolved + g.discarded, g.open, g.first_seen, g.last_seen, g.began_with, g.regression, ` + sampleColumns
-	withSample    = ` FROM groups g JOIN cases sample ON sample.id = g.sample `
+	// A group is shown by its latest case, unless one that is open calls for more care.
+	uncertainAndOpen = `class = 'uncertain_effect' AND closed_at = 0`
+	withSample       = ` FROM groups g JOIN cases sample ON sample.id = coalesce(
+		(SELECT id FROM cases INDEXED BY cases_uncertain WHERE group_id = g.id AND ` + uncertainAndOpen + ` ORDER BY seq DESC LIMIT 1), g.sample) `
 )
 
 func groupFields(g *lazaret.Group) []any {
@@ -56,7 +59,7 @@ func (s *Store) Groups(ctx context.Context, filter lazaret.Filter, by lazaret.Fi
 	query, args := `SELECT n.id, sample.source, n.cases, n.open, max(n.first_seen, coalesce(g.first_seen, 0)), n.last_seen,
 			coalesce(g.began_with, ''), coalesce(g.regression, 0), `+sampleColumns+`
 		FROM (SELECT c.`+column+` AS id, count(*) AS cases, sum(c.closed_at = 0) AS open, min(c.first_seen) AS first_seen, max(c.last_seen) AS last_seen,
-			max(c.seq) AS latest FROM cases c`+where.String()+` GROUP BY 1) n
+			coalesce(max(c.seq) FILTER (WHERE `+uncertainAndOpen+`), max(c.seq)) AS latest FROM cases c`+where.String()+` GROUP BY 1) n
 		JOIN cases sample ON sample.seq = n.latest LEFT JOIN groups g ON g.id = n.id ORDER BY 4 DESC, 3 DESC, 1`, where.args
 	if by == "group" && (len(where.tests) == 0 || len(where.tests) == 1 && filter.Source != "") {
 		query, args = groupColumns+withSample+`WHERE ? IN ('', g.source) AND g.open + g.resolved + g.discarded > 0 ORDER BY 4 DESC, 3 DESC, 1`, []any{filter.Source}

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"encoding/json"
+	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 )
@@ -67,20 +68,24 @@ func (t *tx) ownReplay(a *admission) (sent sentReplay, found bool) {
 
 	if stamp, stamped := a.Letter.Message.Header(lazaret.HeaderReplayID); stamped {
 		caseID, attempt, ok := lazaret.ParseReplayID(stamp.Value)
+		// The address is enough where the replay went elsewhere, or where no other consumer is named.
 		found = ok && t.query(attempts+`WHERE e.case_id = ? AND e.attempt = ? AND e.sent_body = ? AND c.source = ?
-			AND (c.origin_key = ? OR ? AND e.address = ?)`,
-			caseID, attempt, a.body, a.Source, a.origin, origin.Broker != "", origin.Address).one(into...)
+			AND (c.origin_key = ? OR ? AND e.address = ? AND (e.address <> c.origin OR '' IN (c.consumer, ?)))`,
+			caseID, attempt, a.body, a.Source, a.origin, origin.Broker != "", origin.Address, a.Letter.Failure.Consumer).one(into...)
 		return sent, found
 	}
 	// A service that reports may not pass the stamp on, and a full message has none. Without an
 	// application id only the second is believed: equal bodies may be different operations.
-	if origin.NoRoomForStamp || origin.Broker == "" && hasID {
+	if origin.NoRoomForStamp || a.reported() && hasID {
 		found = t.query(attempts+`WHERE e.sent_identity = ? AND e.sent_body = ? AND c.outstanding = e.plan_id
 			AND (c.closed_at = 0 OR ?) ORDER BY e.claimed_at LIMIT 1`,
 			a.identity, a.body, origin.NoRoomForStamp && hasID).one(into...)
 	}
 	return sent, found
 }
+
+// reported is true where a service wrote the dead letter up itself, and may have left headers out.
+func (a *admission) reported() bool { return a.Letter.Origin.Broker == "" || a.Letter.Envelope != nil }
 
 // kin are the earlier cases that an arrival is related to.
 type kin struct {
@@ -107,16 +112,21 @@ func (t *tx) kinOf(a *admission) (k kin) {
 	return k
 }
 
+// slowestReturn is how long after a closed case's replay an unstamped twin may still be that replay.
+const slowestReturn = 24 * time.Hour
+
 // forerunner returns a case whose replay this arrival may be, although it could not be matched:
-// the service re-encoded the body, say, or has no ids. The new case takes over its counts, so
-// that such returns cannot be replayed for ever.
+// the service re-encoded the body, has no ids, or is another reader of a fan-out. The new case takes
+// over its counts, so that such returns cannot be replayed for ever.
 func (t *tx) forerunner(a *admission) (caseID string) {
 	if stamp, stamped := a.Letter.Message.Header(lazaret.HeaderReplayID); stamped {
 		named, _, _ := lazaret.ParseReplayID(stamp.Value)
-		t.query(`SELECT id FROM cases WHERE id = ? AND origin_key = ?`, named, a.origin).one(&caseID)
-	} else if a.Letter.Origin.Broker == "" {
+		t.query(`SELECT id FROM cases c WHERE id = ? AND source = ? AND (origin_key = ? OR
+			EXISTS (SELECT 1 FROM effects WHERE case_id = c.id AND sent_body = ?))`, named, a.Source, a.origin, a.body).one(&caseID)
+	} else if a.reported() {
 		t.query(`SELECT c.id FROM effects e JOIN cases c ON c.id = e.case_id WHERE e.sent_identity = ? AND e.sent_body = ?
-			AND (? OR c.closed_at = 0) ORDER BY e.claimed_at DESC LIMIT 1`, a.identity, a.body, a.Letter.Message.ID != "").one(&caseID)
+			AND (c.closed_at = 0 OR ? AND e.claimed_at > ?) ORDER BY e.claimed_at DESC LIMIT 1`,
+			a.identity, a.body, a.Letter.Message.ID != "", micros(t.now.Add(-slowestReturn))).one(&caseID)
 	}
 	return caseID
 }

@@ -90,11 +90,16 @@ func (t *tx) admit(a *admission) lazaret.Receipt {
 
 func (t *tx) addArrival(a *admission, caseID string, kind lazaret.ArrivalKind) lazaret.Receipt {
 	if kind != lazaret.Opened {
-		t.exec(`UPDATE cases SET occurrences = occurrences + 1, last_seen = ? WHERE id = ?`, micros(t.now), caseID)
-		t.exec(`UPDATE groups SET last_seen = ? WHERE id = (SELECT group_id FROM cases WHERE id = ?)`, micros(t.now), caseID)
+		// An occurrence counts in its case's group, whatever its own error.
+		t.query(`UPDATE cases SET occurrences = occurrences + 1, last_seen = ? WHERE id = ? RETURNING group_id`, micros(t.now), caseID).one(&a.Group)
+		t.exec(`UPDATE groups SET last_seen = ? WHERE id = ?`, micros(t.now), a.Group)
 		if key := t.keyOf(caseID); t.err == nil {
 			a.proof, t.err = sealLetter(key, caseID, a.Letter)
 		}
+	}
+	if kind == lazaret.Occurrence && a.Class == lazaret.ClassUncertainEffect {
+		t.exec(`UPDATE cases SET class = ?, class_why = ?, class_by = ?, reconciled = 0 WHERE id = ?`,
+			a.Class, "in a further occurrence, "+a.ClassWhy, lazaret.ByOccurrence, caseID)
 	}
 	t.exec(`INSERT INTO arrivals (case_id, kind, delivery_key, at, sealed) VALUES (?, ?, ?, ?, ?)`,
 		caseID, kind, a.delivery, micros(t.now), a.proof)

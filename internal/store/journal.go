@@ -90,6 +90,8 @@ type Claim struct {
 	// Destination is for people. Address and Message identify the message if it comes back.
 	Destination, Address string
 	Message              *lazaret.Message
+	// DuplicateWindow is how long the destination drops a message whose id it has seen.
+	DuplicateWindow time.Duration
 }
 
 // Grant is the answer to a claim. With neither Effect nor Wait, the work is no longer as it was
@@ -103,9 +105,12 @@ type Grant struct {
 // Claim journals a try before it is made: only if nobody else has, the approval stands, the case
 // is unchanged and the rates allow.
 func (s *Store) Claim(ctx context.Context, c Claim) (Grant, error) {
-	var sentBody []byte
+	var sentBody, detectedID []byte
 	if c.Message != nil {
 		sentBody = s.bodyDigest(c.Message.Body)
+		if c.DuplicateWindow > 0 {
+			detectedID = s.digester.Digest([]byte(c.Message.ID))
+		}
 	}
 	return change(ctx, s, func(t *tx) (Grant, error) {
 		w, err := t.work(c.CaseID, c.PlanID)
@@ -117,6 +122,9 @@ func (s *Store) Claim(ctx context.Context, c Claim) (Grant, error) {
 		if wait := t.rateWait(w.Plan, c.SourceRate, t.now); wait > 0 {
 			return Grant{Wait: wait}, nil
 		}
+		if detectedID != nil && t.lastPublished(detectedID).Add(c.DuplicateWindow).After(t.now) {
+			return Grant{}, nil
+		}
 		effect := Effect{Try: c.Try, Attempt: w.Attempt(), Destination: c.Destination, Before: c.Before, BeforeAt: c.BeforeAt, ClaimedAt: t.now}
 		var origin, sentIdentity []byte
 		if c.Message != nil {
@@ -124,9 +132,9 @@ func (s *Store) Claim(ctx context.Context, c Claim) (Grant, error) {
 			sentIdentity = s.identityOf(origin, c.Message.ID)
 		}
 		t.exec(`INSERT INTO effects (case_id, plan_id, try, attempt, source, route, destination, verdict, verdict_ref, verdict_at,
-				claimed_at, counted_at, address, sent_identity, sent_body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+				claimed_at, counted_at, address, sent_identity, sent_body, detected_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			c.CaseID, c.PlanID, c.Try, effect.Attempt, w.Plan.Source, w.Plan.Route, c.Destination, c.Before.Verdict, c.Before.Ref,
-			micros(c.BeforeAt), micros(t.now), micros(t.now.Add(longestSend)), c.Address, sentIdentity, sentBody)
+			micros(c.BeforeAt), micros(t.now), micros(t.now.Add(longestSend)), c.Address, sentIdentity, sentBody, detectedID)
 		// The verdict was about the time before this effect, and says nothing of the time after.
 		t.exec(`UPDATE cases SET phase = 'reprocessing', ready = 0, attempts = ?, attestation = '', verdict = '',
 			assignee = coalesce(nullif(?, ''), assignee) WHERE id = ?`, effect.Attempt, w.Plan.Assignee, c.CaseID)
@@ -163,13 +171,15 @@ func (s *Store) Record(ctx context.Context, caseID, planID string, try int, resu
 	})
 }
 
-// LastPublished returns when a case's message was last sent, or the zero time.
-func (s *Store) LastPublished(ctx context.Context, caseID string) (time.Time, error) {
-	return read(ctx, s, func(r *session) (at time.Time, _ error) {
-		r.query(`SELECT coalesce(max(counted_at), 0) FROM effects WHERE case_id = ? AND sent_body IS NOT NULL
-			AND result NOT IN ('failed', 'refused')`, caseID).one(timeIn{&at})
-		return at, nil
-	})
+// LastPublished returns when any case last sent this message id to a destination that detects
+// duplicates, or the zero time. Two subscriptions' dead letters share one id, and one window.
+func (s *Store) LastPublished(ctx context.Context, messageID string) (time.Time, error) {
+	return read(ctx, s, func(r *session) (time.Time, error) { return r.lastPublished(s.digester.Digest([]byte(messageID))), nil })
+}
+
+func (s *session) lastPublished(detectedID []byte) (at time.Time) {
+	s.query(`SELECT coalesce(max(counted_at), 0) FROM effects WHERE detected_id = ? AND result NOT IN ('failed', 'refused')`, detectedID).one(timeIn{&at})
+	return at
 }
 
 // longestSend is when an effect counts until it has a result. An effect arrives between its claim

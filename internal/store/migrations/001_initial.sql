@@ -94,6 +94,7 @@ CREATE INDEX cases_by_business_key ON cases (business_key);
 CREATE INDEX cases_in_order ON cases (ordering_key, stream, sequence) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_in_time ON cases (ordering_key, failed_at) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_to_start ON cases (seq) WHERE started = 0;
+CREATE INDEX cases_uncertain ON cases (group_id) WHERE class = 'uncertain_effect' AND closed_at = 0;
 
 -- Counts that every change of a case keeps up, so that no overview has to read the cases.
 CREATE TABLE groups (
@@ -255,9 +256,12 @@ CREATE TABLE effects (
   sent_identity BLOB,
   sent_body     BLOB,
   returned      INTEGER NOT NULL DEFAULT 0,
+  -- A digest of the message id, where the destination drops ids that it has lately seen.
+  detected_id   BLOB,
   PRIMARY KEY (case_id, plan_id, try)
 ) WITHOUT ROWID;
 CREATE INDEX effects_by_time ON effects (source, counted_at);
+CREATE INDEX effects_by_detected_id ON effects (detected_id) WHERE detected_id IS NOT NULL;
 CREATE INDEX effects_by_message ON effects (sent_identity, sent_body) WHERE sent_identity IS NOT NULL;
 
 CREATE TABLE closings (
