@@ -25,7 +25,7 @@ test-services: ## Install RabbitMQ, PostgreSQL, moto and the other clients, and 
 lint: ## Run golangci-lint, go vet and workflowcheck, and validate the other files.
 	.ci/with-tools golangci-lint run
 	go vet -tags services,azure ./...
-	go run go.temporal.io/sdk/contrib/tools/workflowcheck@v0.5.0 -test=false ./workflows
+	go run go.temporal.io/sdk/contrib/tools/workflowcheck@v0.5.0 -test=false -config .ci/workflowcheck.yaml ./workflows
 	.ci/with-tools docker-compose --file docker-compose.temporal.yml config --quiet
 	.ci/with-tools promtool check rules deploy/prometheus-rules.yml
 

@@ -89,7 +89,7 @@ func (in inbox) next(until workflow.Future) (signal heard, ok bool) {
 			var raw converter.RawValue
 			channel.ReceiveAsync(&raw)
 			signal, ok = heard{name: name}, true
-			if json.Unmarshal(raw.Payload().GetData(), &signal.Notice) != nil { //workflowcheck:ignore
+			if json.Unmarshal(raw.Payload().GetData(), &signal.Notice) != nil {
 				signal.Notice = signals.Notice{}
 			}
 		})
