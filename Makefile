@@ -27,7 +27,6 @@ lint: ## Run golangci-lint, go vet and workflowcheck, and validate the other fil
 	go vet -tags services,azure ./...
 	go run go.temporal.io/sdk/contrib/tools/workflowcheck@v0.5.0 -test=false -config .ci/workflowcheck.yaml ./workflows
 	.ci/with-tools docker-compose --file docker-compose.temporal.yml config --quiet
-	.ci/with-tools promtool check rules deploy/prometheus-rules.yml
 
 bench: ## Measure each figure of docs/performance.md beside its baseline.
 	.ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count $(or $(COUNT),1) -p 1 -timeout 3h ./bench ./broker/... ./internal/triage

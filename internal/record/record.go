@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -177,11 +178,13 @@ func parseTime(field string, text scalar) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	at, err := time.Parse(time.RFC3339Nano, string(text))
-	if err != nil {
-		return at, fmt.Errorf("%s: %.40q is not an RFC 3339 time with a zone, such as 2022-10-30T14:31:05Z", field, text)
+	// Python and SQL put a space before the time, and Java and strftime leave the zone's colon out.
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		if at, err := time.Parse("2006-01-02T15:04:05"+zone, strings.Replace(string(text), " ", "T", 1)); err == nil {
+			return at.UTC(), nil
+		}
 	}
-	return at.UTC(), nil
+	return time.Time{}, fmt.Errorf("%s: %.40q is not an ISO 8601 time with a zone, such as 2022-10-30T14:31:05Z", field, text)
 }
 
 func formatTime(at time.Time) scalar {

@@ -75,6 +75,20 @@ func TestAFileAsPeopleSaveItReadsAsTheCleanOne(t *testing.T) {
 	}
 }
 
+func TestTimesAndNumbersReadAsProgramsWriteThem(t *testing.T) {
+	t.Parallel()
+	read := func(at string) (lazaret.DeadLetter, error) {
+		return record.Parse([]byte(`{"failed_message": {"payload": 1}, "failure": {"attempts": 5.0, "first_failed_at": "` + at + `"}}`))
+	}
+	for _, at := range []string{"2022-10-30T14:31:05.25Z", "2022-10-30 16:31:05.250000+02:00", "2022-10-30T14:31:05.250+0000", "2022-10-30 09:31:05.25-05"} {
+		letter, err := read(at)
+		require.NoError(t, err)
+		require.Equal(t, lazaret.Failure{Attempts: 5, FirstFailedAt: time.Date(2022, 10, 30, 14, 31, 5, 25e7, time.UTC)}, letter.Failure)
+	}
+	_, err := read("2022-10-30 14:31:05")
+	require.ErrorContains(t, err, "with a zone")
+}
+
 func TestABadRecordIsNamedByItsLineAndField(t *testing.T) {
 	t.Parallel()
 	const good = `{"failed_message": {"payload": 1}}`

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"strings"
 )
 
 // scalar is text that a sender may have written as a number, such as an id or a version.
@@ -32,7 +33,8 @@ func parseNumber[T int32 | int64](field string, text number) (*T, error) {
 	if text == "" {
 		return nil, nil
 	}
-	value, err := strconv.ParseInt(string(text), 10, reflect.TypeFor[T]().Bits())
+	// A data frame writes whole numbers as 5.0.
+	value, err := strconv.ParseInt(strings.TrimSuffix(string(text), ".0"), 10, reflect.TypeFor[T]().Bits())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %.40q is not a whole number in range", field, text)
 	}
