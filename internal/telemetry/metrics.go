@@ -2,6 +2,7 @@
 package telemetry
 
 import (
+	"regexp"
 	"sync"
 	"time"
 
@@ -10,13 +11,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/triage"
 )
 
-// Reasons and contracts are senders' text, so only so many pairs of them become labels.
+// Reasons and contracts are senders' text, so only so many pairs of them become a source's labels.
 const (
 	maxCauses = 200
 	maxLabel  = 64
 )
+
+// anID is a UUID or a long number. A contract's short numbers, paths and colons are part of its name.
+var anID = regexp.MustCompile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[[:xdigit:]]{16,}|\d{5,}`)
 
 // Metrics counts what this process has done.
 type Metrics struct {
@@ -25,8 +30,9 @@ type Metrics struct {
 	arrivals, opened, repeats, closed, effects, outcomes *prometheus.CounterVec
 	timeToClose                                          *prometheus.HistogramVec
 
-	mu     sync.Mutex
-	causes map[[3]string]prometheus.Counter
+	mu sync.Mutex
+	// causes holds each source's counters, by reason and contract.
+	causes map[string]map[[2]string]prometheus.Counter
 }
 
 // New returns metrics with a registry of their own.
@@ -37,7 +43,7 @@ func New() *Metrics {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"source"}, labels...))
 	}
 	return &Metrics{
-		Registry: registry, causes: map[[3]string]prometheus.Counter{},
+		Registry: registry, causes: map[string]map[[2]string]prometheus.Counter{},
 		arrivals: counter("lazaret_arrivals_total", "Dead letters kept.", "reason", "contract"),
 		opened:   counter("lazaret_cases_opened_total", "Cases opened or reopened."),
 		repeats:  counter("lazaret_repeats_total", "Dead letters that belonged to a case already.", "kind"),
@@ -65,16 +71,20 @@ func (m *Metrics) Arrived(source, reason, contract string, as lazaret.ArrivalKin
 }
 
 func (m *Metrics) cause(source, reason, contract string) prometheus.Counter {
-	labels := [3]string{source, label(reason), label(contract)}
+	labels := [2]string{label(triage.ReasonWording(reason)), label(anID.ReplaceAllLiteralString(contract, "…"))}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.causes[labels] == nil && len(m.causes) >= maxCauses {
-		labels = [3]string{source, "other", "other"}
+	if m.causes[source] == nil {
+		m.causes[source] = map[[2]string]prometheus.Counter{}
 	}
-	if m.causes[labels] == nil {
-		m.causes[labels] = m.arrivals.WithLabelValues(labels[:]...)
+	causes := m.causes[source]
+	if causes[labels] == nil && len(causes) >= maxCauses {
+		labels = [2]string{"other", "other"}
 	}
-	return m.causes[labels]
+	if causes[labels] == nil {
+		causes[labels] = m.arrivals.WithLabelValues(source, labels[0], labels[1])
+	}
+	return causes[labels]
 }
 
 // label also makes the text valid UTF-8, without which the client would panic.
