@@ -30,7 +30,7 @@ const (
 	AlertStuckWorkflow   AlertKind = "stuck_workflow"
 )
 
-// AlertStage is how far an alert has come. Each receiver hears of each stage once.
+// AlertStage is how far an alert has come. Each receiver hears of each stage once, and again if the alert is renewed.
 type AlertStage string
 
 // The stages.
@@ -47,7 +47,7 @@ type Alert struct {
 	Kind   AlertKind  `json:"kind"`
 	Stage  AlertStage `json:"stage"`
 	Source string     `json:"source"`
-	// Subject is the group, plan, type or version, where the alert is about less than the source.
+	// Subject is the group, plan, rule, type or version, where the alert is about less than the source.
 	Subject string `json:"subject,omitempty"`
 	// Team is who should answer it.
 	Team        string      `json:"team,omitempty"`
@@ -56,7 +56,9 @@ type Alert struct {
 	Runbook     string      `json:"runbook,omitempty"`
 	Summary     string      `json:"summary"`
 
-	OpenedAt    time.Time `json:"opened_at"`
+	OpenedAt time.Time `json:"opened_at"`
+	// RenewedAt is when the condition last grew so much worse that the receivers were told again.
+	RenewedAt   time.Time `json:"renewed_at,omitzero"`
 	AckedBy     string    `json:"acknowledged_by,omitempty"`
 	EscalatedAt time.Time `json:"escalated_at,omitzero"`
 	ClosedAt    time.Time `json:"closed_at,omitzero"`

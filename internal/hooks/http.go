@@ -134,11 +134,19 @@ func (c *Caller) signedRequest(ctx context.Context, address, key string, body []
 	return request, nil
 }
 
+// StatusError is an answer other than 2xx.
+type StatusError struct {
+	Status int
+	answer []byte
+}
+
+func (e *StatusError) Error() string { return fmt.Sprintf("HTTP %d: %.1000s", e.Status, e.answer) }
+
 func statusError(status int, answer []byte) error {
 	if status >= 200 && status < 300 {
 		return nil
 	}
-	err := fmt.Errorf("HTTP %d: %.1000s", status, bytes.TrimSpace(answer))
+	err := &StatusError{status, bytes.TrimSpace(answer)}
 	switch {
 	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
 		// The hook behind the proxy may still be at work.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -16,6 +17,11 @@ import (
 
 // Refresh is how often Alertmanager must be told again of an alert that is still open.
 const Refresh = time.Minute
+
+// RefusedError is a receiver's answer other than 2xx. It leaves out the body, which can echo a secret address.
+type RefusedError struct{ Status int }
+
+func (e RefusedError) Error() string { return fmt.Sprint("HTTP ", e.Status) }
 
 // Send delivers the alerts of one source as one notification.
 func Send(ctx context.Context, caller *hooks.Caller, to config.Receiver, alerts []lazaret.Alert) (err error) {
@@ -38,11 +44,15 @@ func Send(ctx context.Context, caller *hooks.Caller, to config.Receiver, alerts 
 	// The same news has the same key, so that a receiver can drop a repeat.
 	news := sha256.New()
 	for _, alert := range alerts {
-		news.Write([]byte(alert.ID + string(alert.Stage)))
+		news.Write([]byte(alert.ID + string(alert.Stage) + alert.RenewedAt.Format(time.RFC3339Nano)))
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	return caller.Notify(ctx, address, fmt.Sprintf("alert-%x", news.Sum(nil)[:12]), body)
+	err = caller.Notify(ctx, address, fmt.Sprintf("alert-%x", news.Sum(nil)[:12]), body)
+	if answer, ok := errors.AsType[*hooks.StatusError](err); ok {
+		return RefusedError{answer.Status}
+	}
+	return err
 }
 
 type webhookMessage struct {
