@@ -105,8 +105,9 @@ type Impact struct {
 type Status struct {
 	Impact []Impact `json:"impact"`
 	Alerts []Alert  `json:"alerts"`
-	// Groups holds the largest that have open cases.
-	Groups []Group `json:"groups"`
+	// Groups holds the largest that have open cases, and OpenGroups counts them all.
+	Groups     []Group `json:"groups"`
+	OpenGroups int     `json:"open_groups"`
 	// Plans are those that are live or need review.
 	Plans   []Plan         `json:"plans"`
 	Sources []SourceStatus `json:"sources"`

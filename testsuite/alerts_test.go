@@ -155,7 +155,7 @@ func TestEachKindOfAlertFiresAndCloses(t *testing.T) {
 		}, nothing, "owner", "open cases"},
 		lazaret.AlertIntakeFailed: {func(s *config.Source) { s.Alerts.Window = second }, func(s scene) {
 			require.Error(s.t, errorOf(s.Alice.ReportRecords(s.t.Context(), s.name, []byte("{"))))
-		}, scene.one, "platform", "it last worked at"},
+		}, nothing, "platform", "no request was refused in the last 1s"},
 		lazaret.AlertSourceUnreadable: {func(s *config.Source) {
 			s.Hooks.Replay, s.Alerts.UnreadableFor = nil, 1
 			s.ServiceBus = &config.ServiceBus{ConnectionString: namespace.ConnectionString(), Queue: "late"}
@@ -295,7 +295,7 @@ func TestAlertsGoToTheirOwnerAndEscalateUnlessAnswered(t *testing.T) {
 	wait.Equal(t, 3, func() int { return len(slack.notifications()) })
 	var message struct{ Text string }
 	require.NoError(t, json.Unmarshal([]byte(slack.notifications()[0]), &message))
-	require.Contains(t, message.Text, "&lt;!channel&gt; 'x' password=***")
+	require.Contains(t, message.Text, "&lt;!channel&gt; '…' password=***")
 	require.Contains(t, message.Text, "lazaret ack a-")
 }
 

@@ -1,7 +1,9 @@
 package alerts
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +15,9 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/notify"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
+
+// maxBatch keeps a notification within what a receiver takes, and has room for a whole burst of new groups.
+const maxBatch = maxGroupAlerts + 5
 
 // courier brings one receiver up to date, and tries again at each turn until it is.
 type courier struct {
@@ -46,35 +51,50 @@ func (c *courier) deliver(ctx context.Context) {
 		}
 		return false
 	})
-	for _, source := range slices.Sorted(maps.Keys(bySource)) {
-		news := bySource[source]
-		if err := notify.Send(ctx, c.sources.Caller(), c.receiver, news); c.noteProblem(ctx, err) {
-			return
-		}
-		c.mu.Lock()
-		for _, told := range news {
-			if alert := c.alerts[told.ID]; alert != nil && alert.Told[c.receiver.Name] != told.Stage {
-				alert.Told[c.receiver.Name], c.unsaved[told.ID] = told.Stage, true
-			}
-		}
-		c.mu.Unlock()
-		_ = c.save(ctx) // What is left unsaved is saved at the next look.
-	}
-	if refresh {
+	err := c.send(ctx, bySource)
+	if c.noteProblem(ctx, err); refresh && err == nil {
 		c.refreshed = time.Now()
 	}
 }
 
-func (c *courier) noteProblem(ctx context.Context, err error) (failed bool) {
+// send goes on past a refusal, which may be of that one notification, but not past a receiver that does not answer.
+func (c *courier) send(ctx context.Context, bySource map[string][]lazaret.Alert) (refusal error) {
+	for _, source := range slices.Sorted(maps.Keys(bySource)) {
+		for news := range slices.Chunk(bySource[source], maxBatch) {
+			switch err := notify.Send(ctx, c.sources.Caller(), c.receiver, news); {
+			case err == nil:
+				c.noteTold(news)
+				_ = c.save(ctx) // What is left unsaved is saved at the next look.
+			case errors.As(err, new(notify.RefusedError)):
+				refusal = cmp.Or(refusal, err)
+			default:
+				return err
+			}
+		}
+	}
+	return refusal
+}
+
+func (c *courier) noteTold(news []lazaret.Alert) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, told := range news {
+		// An alert that was renewed meanwhile is still owed.
+		if alert := c.alerts[told.ID]; alert != nil && alert.RenewedAt.Equal(told.RenewedAt) && alert.Told[c.receiver.Name] != told.Stage {
+			alert.Told[c.receiver.Name], c.unsaved[told.ID] = told.Stage, true
+		}
+	}
+}
+
+func (c *courier) noteProblem(ctx context.Context, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil {
 		delete(c.problems, c.receiver.Name)
-		return false
+		return
 	}
 	if _, known := c.problems[c.receiver.Name]; !known && ctx.Err() == nil {
 		c.log.Warn("a receiver of alerts cannot be reached; its alerts are kept", "receiver", c.receiver.Name)
 	}
 	c.problems[c.receiver.Name] = fmt.Sprintf("receiver %s: %s", c.receiver.Name, brief(mask.Text(err.Error())))
-	return true
 }

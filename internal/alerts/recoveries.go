@@ -3,8 +3,12 @@ package alerts
 import (
 	"cmp"
 	"context"
+	"math"
+	"slices"
+	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/internal/words"
@@ -25,7 +29,7 @@ func (s *survey) checkPlans(ctx context.Context) error {
 			"%s's plan %s to %s %s has waited %s for approval", plan.Proposer, plan.ID, plan.Route, words.Count(plan.Cases, "case"), s.ago(plan.ProposedAt))
 		s.raise(plan.NeedsReview && s.lasted(plan.StartedAt, patience), lazaret.AlertApprovalWaiting, source, plan.ID,
 			"the emergency approval of plan %s has waited %s for review", plan.ID, s.ago(plan.StartedAt))
-		if err := cmp.Or(s.checkInFlight(ctx, source, plan), s.checkEnded(ctx, source, plan)); err != nil {
+		if err := cmp.Or(s.checkPaused(ctx, source, plan), s.checkInFlight(ctx, source, plan), s.checkEnded(ctx, source, plan)); err != nil {
 			return err
 		}
 	}
@@ -44,15 +48,48 @@ func (s *survey) checkEnded(ctx context.Context, source *sources.Source, plan st
 			owed = append(owed, string(outcome))
 		}
 	}
-	left, err := s.store.LeftOpen(ctx, plan.ID, owed)
+	left, err := s.store.LeftOpen(ctx, plan.ID, owed, nil)
 	if err != nil {
 		return err
 	}
-	s.raise(left, lazaret.AlertRecoveryFailed, source, plan.ID, "plan %s (%s) is %s: %s", plan.ID, plan.Route, plan.State, cmp.Or(plan.StopReason, plan.Progress.Outcomes.String()))
+	subject, abandoned := plan.ID, left
+	if plan.Rule != "" && left {
+		// A rule makes plan after plan, and they share one alert.
+		subject = "rule:" + plan.Rule
+		if abandoned, err = s.store.LeftOpen(ctx, plan.ID, owed, retries(source, plan.Rule)); err != nil {
+			return err
+		}
+	}
+	s.raise(abandoned, lazaret.AlertRecoveryFailed, source, subject, "plan %s (%s) is %s: %s", plan.ID, plan.Route, plan.State, cmp.Or(plan.StopReason, plan.Progress.Outcomes.String()))
 	if !left && !plan.NeedsReview && plan.Progress.InFlight+plan.Progress.Waiting == 0 {
 		_ = s.store.Settled(ctx, plan) // It is only looked at once more.
 	}
 	return nil
+}
+
+// retries selects the cases that a rule will take again once they have been quiet. It is nil for a rule that is gone.
+func retries(source *sources.Source, name string) *store.Selection {
+	i := slices.IndexFunc(source.StandingPlans, func(rule config.StandingPlan) bool { return rule.Name == name })
+	if i < 0 {
+		return nil
+	}
+	rule := source.StandingPlans[i]
+	limits := store.StandingLimits{MaxRuns: rule.Limit(), MaxReplays: math.MaxInt32, QuietSince: time.Now().Add(rule.Delay())}
+	if rule.Route == lazaret.Replay {
+		limits.MaxReplays = source.MaxReplays
+	}
+	when := rule.When
+	return &store.Selection{Filter: lazaret.Filter{Class: when.Class, Reason: when.Reason, Type: when.Type, Group: when.Group}, Standing: &limits}
+}
+
+func (s *survey) checkPaused(ctx context.Context, source *sources.Source, plan store.Plan) error {
+	if plan.State != lazaret.PlanPaused {
+		return nil
+	}
+	since, err := s.store.LastDecided(ctx, plan.ID, lazaret.Pause)
+	s.raise(s.lasted(since, source.Alerts.ApprovalWait), lazaret.AlertApprovalWaiting, source, plan.ID,
+		"plan %s has been paused for %s; resume or cancel it", plan.ID, s.ago(since))
+	return err
 }
 
 func (s *survey) checkInFlight(ctx context.Context, source *sources.Source, plan store.Plan) error {
@@ -60,30 +97,14 @@ func (s *survey) checkInFlight(ctx context.Context, source *sources.Source, plan
 		return nil
 	}
 	part, err := s.store.LongestInFlight(ctx, plan.ID)
-	// A case may rightly wait out the verifier before its effect and after it.
-	allowed := source.Alerts.StuckFor + 2*source.Patience(plan.Route)
-	s.raise(s.lasted(part.ReleasedAt, allowed), lazaret.AlertStuckWorkflow, source, plan.ID,
-		"case %s has been in flight under plan %s for %s", part.CaseID, plan.ID, s.ago(part.ReleasedAt))
-	return err
-}
-
-func (s *survey) checkWorkflows(ctx context.Context) error {
-	delays, err := s.store.Delays(ctx)
-	if err != nil {
+	if err != nil || part.CaseID == "" {
 		return err
 	}
-	// A long backlog is no fault while its head keeps moving.
-	if delays.Quarantined != s.quarantined {
-		s.quarantined, s.quarantinedSince = delays.Quarantined, s.now
-	}
-	if source, err := s.sources.Get(delays.QuarantinedSource); err == nil {
-		s.raise(s.lasted(s.quarantinedSince, source.Alerts.StuckFor), lazaret.AlertStuckWorkflow, source, "",
-			"the workflow of case %s has not started or investigated for %s; is Temporal away?", delays.Quarantined, s.ago(s.quarantinedSince))
-		s.keep(!s.lasted(s.began, source.Alerts.StuckFor), lazaret.AlertStuckWorkflow, source, "")
-	}
-	if source, err := s.sources.Get(delays.UndeliveredSource); err == nil {
-		s.raise(s.lasted(delays.PostedAt, source.Alerts.StuckFor), lazaret.AlertStuckWorkflow, source, "",
-			"Temporal has not taken a signal for %s for %s", delays.Undelivered, s.ago(delays.PostedAt))
-	}
-	return nil
+	resumed, err := s.store.LastDecided(ctx, plan.ID, lazaret.Resume)
+	since := latest(part.ReleasedAt, resumed)
+	// A case may rightly wait out the verifier before its effect and after it.
+	allowed := source.Alerts.StuckFor + 2*source.Patience(plan.Route)
+	s.raise(s.lasted(since, allowed), lazaret.AlertStuckWorkflow, source, plan.ID,
+		"case %s has been in flight under plan %s for %s", part.CaseID, plan.ID, s.ago(since))
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -20,6 +21,24 @@ type survey struct {
 	stocks map[string]store.Stock
 	// open is the alerts from before, and holding the conditions that hold now.
 	open, holding map[key]lazaret.Alert
+	// cases counts the open cases behind each group's alert, and worse marks the alerts to renew.
+	cases map[key]int
+	worse map[key]bool
+	// covered is the episodes that alerts cover, which the store may not know yet.
+	covered store.Announced
+	// totals is read only if an alert closes.
+	totals map[string]store.Total
+}
+
+func (w *Watcher) newSurvey(now time.Time) *survey {
+	s := &survey{Watcher: w, now: now, open: map[key]lazaret.Alert{}, holding: map[key]lazaret.Alert{}, cases: map[key]int{}, worse: map[key]bool{}}
+	for _, alert := range w.Open() {
+		s.open[keyOf(alert)] = alert
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s.covered = maps.Clone(w.announced)
+	return s
 }
 
 func (s *survey) run(ctx context.Context) (err error) {
@@ -28,6 +47,7 @@ func (s *survey) run(ctx context.Context) (err error) {
 	}
 	for _, source := range s.sources.All() {
 		s.checkHealth(source)
+		s.checkIntake(source)
 		s.checkStock(source)
 		if err := cmp.Or(s.checkGroups(ctx, source), s.checkFlow(ctx, source)); err != nil {
 			return err
@@ -39,7 +59,7 @@ func (s *survey) run(ctx context.Context) (err error) {
 			s.holding[k] = alert
 		}
 	}
-	return cmp.Or(s.checkPlans(ctx), s.checkWorkflows(ctx))
+	return cmp.Or(s.checkPlans(ctx), s.checkUnattended(ctx), s.checkSignals(ctx))
 }
 
 // raise notes that a condition holds, if it does.
@@ -62,6 +82,25 @@ func (s *survey) keep(unsure bool, kind lazaret.AlertKind, source *sources.Sourc
 	}
 }
 
+// openSubjects returns what a source's open alerts of one kind are about.
+func (s *survey) openSubjects(kind lazaret.AlertKind, source *sources.Source) (subjects []string) {
+	for k := range s.open {
+		if k.kind == kind && k.source == source.Name && k.subject != "" {
+			subjects = append(subjects, k.subject)
+		}
+	}
+	return subjects
+}
+
+// reaches reports whether a count is at its threshold, or has not yet fallen well below it since its alert opened.
+func (s *survey) reaches(count, threshold int, kind lazaret.AlertKind, source *sources.Source, subject string) bool {
+	_, open := s.open[key{kind, source.Name, subject}]
+	return threshold > 0 && (count >= threshold || open && count >= lowWater(threshold))
+}
+
+// lowWater is four fifths of a threshold, rounded down so that a small one has some slack too.
+func lowWater(threshold int) int { return max(threshold*4/5, 1) }
+
 func teamFor(kind lazaret.AlertKind, source *sources.Source) string {
 	owners := source.Owners
 	return cmp.Or(map[lazaret.AlertKind]string{
@@ -81,12 +120,17 @@ func (s *survey) lasted(since time.Time, limit lazaret.Duration) bool {
 }
 
 // finalState is the evidence with which an alert closes.
-func (s *survey) finalState(ctx context.Context, alert lazaret.Alert) (string, error) {
-	stock := s.stocks[alert.Source]
+func (s *survey) finalState(ctx context.Context, alert lazaret.Alert) (_ string, err error) {
+	if s.totals == nil {
+		if s.totals, err = s.store.Totals(ctx); err != nil {
+			return "", err
+		}
+	}
+	total := s.totals[alert.Source]
 	counts := func(of string, open, resolved, discarded int) string {
 		return fmt.Sprintf("%s has %s; %d resolved and %d discarded in all", of, words.Count(open, "open case"), resolved, discarded)
 	}
-	state := counts("source "+alert.Source, stock.Open, stock.Resolved, stock.Discarded)
+	state := counts("source "+alert.Source, s.stocks[alert.Source].Open, total.Resolved, total.Discarded)
 	source, gone := s.sources.Get(alert.Source)
 	switch {
 	case gone != nil:
@@ -97,8 +141,10 @@ func (s *survey) finalState(ctx context.Context, alert lazaret.Alert) (string, e
 	case lazaret.IsPlanID(alert.Subject):
 		plan, err := s.store.Plan(ctx, alert.Subject)
 		return fmt.Sprintf("plan %s is %s (%s); %s", plan.ID, plan.State, plan.Progress.Outcomes, state), err
+	case alert.Subject == refusedRequests:
+		return fmt.Sprintf("no request was refused in the last %s; %s", source.Alerts.Window, state), nil
 	case alert.Kind == lazaret.AlertSourceSilent || alert.Kind == lazaret.AlertSourceUnreadable || alert.Kind == lazaret.AlertIntakeFailed:
-		return "it last worked at " + s.lastHeard(source).UTC().Format(time.RFC3339) + "; " + state, nil
+		return "it last worked at " + latest(lastHeard(source), total.LastArrival).UTC().Format(time.RFC3339) + "; " + state, nil
 	}
 	flow, err := s.store.Flow(ctx, alert.Source, s.now.Add(-source.Alerts.Window.Std()), s.now)
 	return fmt.Sprintf("%s; %d arrived and %d closed in the last %s", state, flow.Arrived, flow.Closed, source.Alerts.Window), err

@@ -25,9 +25,8 @@ type Watcher struct {
 	settings config.Alerting
 	log      *slog.Logger
 	began    time.Time
-	// quarantined is the oldest case not yet investigated, and since when it has been that.
-	quarantined      string
-	quarantinedSince time.Time
+	// unattended is each source's oldest case that waits for its workflow. Only looks use it.
+	unattended map[string]wait
 
 	// saving keeps an older state from being saved over a newer.
 	saving sync.Mutex
@@ -37,6 +36,10 @@ type Watcher struct {
 	alerts   map[string]*store.Alert
 	unsaved  map[string]bool
 	problems map[string]string
+	// announced is the episodes that alerts cover, until the store has that too.
+	announced store.Announced
+	// refusals is each source's last refused request.
+	refusals map[string]refusal
 }
 
 // Load returns a watcher with the alerts that were unfinished when the last one stopped.
@@ -44,6 +47,7 @@ func Load(ctx context.Context, from *store.Store, registry *sources.Registry, se
 	w := &Watcher{
 		store: from, sources: registry, settings: settings, log: log, began: time.Now(),
 		alerts: map[string]*store.Alert{}, unsaved: map[string]bool{}, problems: map[string]string{},
+		announced: store.Announced{}, refusals: map[string]refusal{},
 	}
 	unfinished, err := from.UnfinishedAlerts(ctx)
 	for _, alert := range unfinished {
@@ -63,7 +67,7 @@ func (w *Watcher) Run(ctx context.Context) {
 		})
 	}
 	every(func() {
-		if err := cmp.Or(w.look(ctx), w.save(ctx)); err != nil && ctx.Err() == nil {
+		if err := cmp.Or(w.look(ctx, store.Now()), w.save(ctx)); err != nil && ctx.Err() == nil {
 			w.log.Warn("alerts could not be brought up to date", "cause", err)
 		}
 	})
@@ -120,12 +124,9 @@ func (w *Watcher) each(visit func(*store.Alert) (changed bool)) {
 }
 
 // look opens, escalates and closes alerts by what holds now.
-func (w *Watcher) look(ctx context.Context) error {
-	open := map[key]lazaret.Alert{}
-	for _, alert := range w.Open() {
-		open[keyOf(alert)] = alert
-	}
-	s := &survey{Watcher: w, open: open, now: store.Now(), holding: map[key]lazaret.Alert{}}
+func (w *Watcher) look(ctx context.Context, now time.Time) error {
+	s := w.newSurvey(now)
+	open := s.open
 	if err := s.run(ctx); err != nil {
 		return err
 	}
@@ -142,10 +143,11 @@ func (w *Watcher) look(ctx context.Context) error {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	maps.Copy(w.announced, s.covered)
 	for k, alert := range s.holding {
 		if _, known := open[k]; !known {
 			alert.ID, alert.Stage, alert.OpenedAt = store.NewAlertID(), lazaret.AlertFiring, s.now
-			w.alerts[alert.ID], w.unsaved[alert.ID] = &store.Alert{Alert: alert, Told: map[string]lazaret.AlertStage{}}, true
+			w.alerts[alert.ID], w.unsaved[alert.ID] = &store.Alert{Alert: alert, ToldCases: s.cases[k], Told: map[string]lazaret.AlertStage{}}, true
 			w.log.Warn("alert", "id", alert.ID, "kind", alert.Kind, "source", alert.Source, "subject", alert.Subject, "team", alert.Team)
 		}
 	}
@@ -160,11 +162,24 @@ func (s *survey) advance(alert *store.Alert, evidence map[string]string) (change
 		alert.Finished = !slices.ContainsFunc(s.settings.Receivers, func(r config.Receiver) bool { return s.owes(r, alert) })
 		return changed || alert.Finished
 	}
-	alert.Summary = s.holding[keyOf(alert.Alert)].Summary
-	if changed = alert.Stage == lazaret.AlertFiring && alert.AckedBy == "" && s.now.Sub(alert.OpenedAt) >= s.settings.EscalateAfter.Std(); changed {
-		alert.Stage, alert.EscalatedAt = lazaret.AlertEscalated, s.now
+	k := keyOf(alert.Alert)
+	alert.Summary = s.holding[k].Summary
+	if changed = s.worse[k] || alert.AckedBy != "" && alert.ToldCases > 0 && s.cases[k] >= floodFactor*alert.ToldCases; changed {
+		s.renew(alert)
+	}
+	if alert.Stage == lazaret.AlertFiring && alert.AckedBy == "" && s.lasted(latest(alert.OpenedAt, alert.UnackedAt), s.settings.EscalateAfter) {
+		alert.Stage, alert.EscalatedAt, changed = lazaret.AlertEscalated, s.now, true
 	}
 	return changed
+}
+
+// renew has the receivers told again. Whoever acknowledged the alert answered for something smaller.
+func (s *survey) renew(alert *store.Alert) {
+	if alert.AckedBy != "" {
+		alert.AckedBy, alert.UnackedAt = "", s.now
+	}
+	alert.RenewedAt, alert.ToldCases = s.now, s.cases[keyOf(alert.Alert)]
+	clear(alert.Told)
 }
 
 func (w *Watcher) save(ctx context.Context) error {
@@ -174,17 +189,23 @@ func (w *Watcher) save(ctx context.Context) error {
 	w.mu.Lock()
 	for id := range w.unsaved {
 		if alert := w.alerts[id]; alert != nil {
-			batch = append(batch, store.Alert{Alert: alert.Alert, Told: maps.Clone(alert.Told), Finished: alert.Finished})
+			saved := *alert
+			saved.Told = maps.Clone(alert.Told)
+			batch = append(batch, saved)
 		}
 	}
 	clear(w.unsaved)
+	announced := maps.Clone(w.announced)
 	w.mu.Unlock()
-	if len(batch) == 0 {
+	if len(batch)+len(announced) == 0 {
 		return nil
 	}
-	err := w.store.SaveAlerts(ctx, batch)
+	err := w.store.SaveAlerts(ctx, batch, announced)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if err == nil {
+		maps.DeleteFunc(w.announced, func(group string, since time.Time) bool { return since.Equal(announced[group]) })
+	}
 	for _, alert := range batch {
 		if err != nil {
 			w.unsaved[alert.ID] = true
@@ -202,6 +223,8 @@ type key struct {
 }
 
 func keyOf(alert lazaret.Alert) key { return key{alert.Kind, alert.Source, alert.Subject} }
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 func brief(text string) string {
 	if runes := []rune(strings.Join(strings.Fields(text), " ")); len(runes) > 160 {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 
@@ -40,7 +39,7 @@ func (s Session) ReportRecords(ctx context.Context, source string, input io.Read
 	})
 	if errors.Is(err, lazaret.ErrInvalid) || errors.Is(err, lazaret.ErrTooLarge) {
 		// The refusal itself can quote the record, and goes to the sender alone.
-		target.ReportIntake(fmt.Errorf("a request from %s was refused: %w", token.Person, errors.Unwrap(err)))
+		s.ops.Alerts.Refused(target.Name, token.Person, errors.Unwrap(err))
 	}
 	if err != nil {
 		return nil, err

@@ -27,6 +27,8 @@ type Ops struct {
 	Temporal   client.Client
 	Alerts     *alerts.Watcher
 	HookSecret string
+
+	objects objectCounts
 }
 
 // Session runs operations as the holder of one token, which it checks each time.

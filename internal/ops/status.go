@@ -28,6 +28,9 @@ func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) 
 	if status.Impact, err = o.impact(ctx, stocks); err != nil {
 		return status, err
 	}
+	for _, stock := range stocks {
+		status.OpenGroups += stock.Groups
+	}
 	groups, err := o.Store.Groups(ctx, lazaret.Filter{}, "group", 0, groupsInStatus)
 	if err != nil {
 		return status, err
@@ -75,7 +78,7 @@ func (o *Ops) impact(ctx context.Context, stocks map[string]store.Stock) (impact
 		}
 	}
 	for i := range impacts {
-		if impacts[i].Objects, err = o.Store.OpenObjects(ctx, impacts[i].Sources); err != nil {
+		if impacts[i].Objects, err = o.objects.count(ctx, impacts[i], time.Now(), o.Store.OpenObjects); err != nil {
 			return nil, err
 		}
 	}

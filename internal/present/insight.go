@@ -1,6 +1,7 @@
 package present
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -101,7 +102,7 @@ func Status(to io.Writer, s lazaret.Status) {
 	if len(s.Impact) == 0 {
 		fmt.Fprintln(to, "No case is open.")
 	}
-	section(to, "", s.Impact, "", func(to io.Writer, impacts []lazaret.Impact) {
+	section(to, "", s.Impact, len(s.Impact), "status --json", func(to io.Writer, impacts []lazaret.Impact) {
 		t := NewTable(to, "CAPABILITY", "STUCK OBJECTS", "CASES", "OLDEST", "OWNER")
 		for _, i := range impacts {
 			t.Row(i.Capability, strconv.Itoa(i.Objects), strconv.Itoa(i.Cases),
@@ -109,34 +110,50 @@ func Status(to io.Writer, s lazaret.Status) {
 		}
 		t.End()
 	})
-	section(to, "\n", s.Groups, "groups", Groups)
+	section(to, "\n", s.Groups, s.OpenGroups, "groups", Groups)
 	if len(s.Groups) > 0 {
 		fmt.Fprintf(to, "`lazaret show %s` says what is safe to do.\n", s.Groups[0].ID)
 	}
-	section(to, "\n", s.Alerts, "alerts", Alerts)
-	section(to, "\n", s.Plans, "plans", Plans)
-	troubled := slices.DeleteFunc(slices.Clone(s.Sources), func(source lazaret.SourceStatus) bool {
-		return source.Problem == "" && (!source.Watched || source.Waiting == nil || *source.Waiting == 0)
+	section(to, "\n", slices.SortedFunc(slices.Values(s.Alerts), byUrgency), len(s.Alerts), "alerts", Alerts)
+	section(to, "\n", s.Plans, len(s.Plans), "plans", Plans)
+	troubled := slices.DeleteFunc(slices.Clone(s.Sources), func(source lazaret.SourceStatus) bool { return !undrained(source) })
+	section(to, "\n", troubled, len(troubled), "sources", Sources)
+	calm := slices.DeleteFunc(slices.Clone(s.Sources), func(source lazaret.SourceStatus) bool {
+		return undrained(source) || slices.ContainsFunc(s.Alerts, func(a lazaret.Alert) bool { return a.Source == source.Name })
 	})
-	section(to, "\n", troubled, "sources", Sources)
-	fmt.Fprintf(to, "\n%d of %s need no attention%s.\n", len(s.Sources)-len(troubled), words.Count(len(s.Sources), "source"),
+	fmt.Fprintf(to, "\n%d of %s need no attention%s.\n", len(calm), words.Count(len(s.Sources), "source"),
 		only(s.StartBacklog > 0, "; "+words.Count(s.StartBacklog, "workflow")+" yet to start"))
 	for _, problem := range s.DeliveryProblems {
 		fmt.Fprintln(to, "Alerts are waiting for", Line(problem))
 	}
 }
 
-// section keeps a list to a few rows, and names the command that has the rest.
-func section[T any](to io.Writer, gap string, items []T, command string, write func(io.Writer, []T)) {
-	shown := 6
-	if command == "" {
-		shown = len(items)
+func undrained(source lazaret.SourceStatus) bool {
+	return source.Problem != "" || source.Watched && source.Waiting != nil && *source.Waiting > 0
+}
+
+// byUrgency puts the unanswered alerts first, then the critical, then the newest.
+func byUrgency(a, b lazaret.Alert) int {
+	rank := func(alert lazaret.Alert) (rank int) {
+		if alert.AckedBy != "" {
+			rank += 2
+		}
+		if alert.Criticality != lazaret.Critical {
+			rank++
+		}
+		return rank
 	}
-	if len(items) > 0 {
+	return cmp.Or(rank(a)-rank(b), cmp.Or(b.RenewedAt, b.OpenedAt).Compare(cmp.Or(a.RenewedAt, a.OpenedAt)), strings.Compare(a.ID, b.ID))
+}
+
+// section keeps a list to a few rows, and names the command that has the rest of the total.
+func section[T any](to io.Writer, gap string, items []T, total int, command string, write func(io.Writer, []T)) {
+	shown := min(len(items), 6)
+	if shown > 0 {
 		fmt.Fprint(to, gap)
-		write(to, items[:min(len(items), shown)])
+		write(to, items[:shown])
 	}
-	if len(items) > shown {
-		fmt.Fprintf(to, "and %d more: lazaret %s\n", len(items)-shown, command)
+	if total > shown {
+		fmt.Fprintf(to, "and %d more: lazaret %s\n", total-shown, command)
 	}
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 )
@@ -11,6 +12,10 @@ import (
 type Alert struct {
 	lazaret.Alert
 	Told map[string]lazaret.AlertStage `json:"told"`
+	// ToldCases is how many open cases its group had when it was opened or last renewed.
+	ToldCases int `json:"told_cases,omitempty"`
+	// UnackedAt is when a renewal last took an acknowledgement back.
+	UnackedAt time.Time `json:"unacked_at,omitzero"`
 	// Finished means closed, and told to all.
 	Finished bool `json:"-"`
 }
@@ -18,9 +23,12 @@ type Alert struct {
 // NewAlertID returns an id that sorts by time.
 func NewAlertID() string { return newID("a-") }
 
-// SaveAlerts stores the alerts as they now are.
-func (s *Store) SaveAlerts(ctx context.Context, alerts []Alert) error {
+// SaveAlerts stores the alerts as they now are, and with them the episodes that they have come to cover.
+func (s *Store) SaveAlerts(ctx context.Context, alerts []Alert, announced Announced) error {
 	return s.write(ctx, func(t *tx) error {
+		for group, since := range announced {
+			t.exec(`UPDATE groups SET announced = ? WHERE id = ?`, micros(since), group)
+		}
 		for _, alert := range alerts {
 			text, err := json.Marshal(alert)
 			t.fail(err)

@@ -35,12 +35,12 @@ type Repeat struct {
 	Arrivals int
 }
 
-// Repeats returns the types and versions that have had at least that many arrivals since then.
-func (s *Store) Repeats(ctx context.Context, source string, since time.Time, atLeast int) ([]Repeat, error) {
+// Repeats returns the types and versions that have had at least that many arrivals since then, the most first.
+func (s *Store) Repeats(ctx context.Context, source string, since time.Time, atLeast, limit int) ([]Repeat, error) {
 	const recent = `, sum(arrived) FROM flows WHERE source = ?1 AND second > ?2 AND `
 	return read(ctx, s, func(r *session) ([]Repeat, error) {
 		return all(r.query(`SELECT 'type ' || type`+recent+`type <> '' GROUP BY 1 HAVING sum(arrived) >= ?3
-			UNION ALL SELECT 'version ' || version`+recent+`version <> '' GROUP BY 1 HAVING sum(arrived) >= ?3 ORDER BY 2 DESC LIMIT 10`,
-			source, since.Unix(), atLeast), func(r *Repeat) []any { return []any{&r.Of, &r.Arrivals} }), nil
+			UNION ALL SELECT 'version ' || version`+recent+`version <> '' GROUP BY 1 HAVING sum(arrived) >= ?3 ORDER BY 2 DESC LIMIT ?4`,
+			source, since.Unix(), atLeast, limit), func(r *Repeat) []any { return []any{&r.Of, &r.Arrivals} }), nil
 	})
 }

@@ -91,13 +91,6 @@ func (s *Store) Episode(ctx context.Context, id string) (Episode, error) {
 	})
 }
 
-// OpenEpisodes returns a source's groups that have open cases, the longest open first.
-func (s *Store) OpenEpisodes(ctx context.Context, source string, limit int) ([]Episode, error) {
-	return read(ctx, s, func(r *session) ([]Episode, error) {
-		return all(r.query(episodeColumns+`WHERE g.source = ? AND g.open > 0 ORDER BY g.episode_at, g.id LIMIT ?`, source, limit), episodeFields), nil
-	})
-}
-
 // GroupDetail returns a group with its history, in that many steps of time.
 func (s *Store) GroupDetail(ctx context.Context, id string, steps int) (lazaret.GroupDetail, error) {
 	e, err := s.Episode(ctx, id)

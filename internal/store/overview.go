@@ -2,30 +2,29 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 )
 
-// Stock is how a source's cases stand.
+// Stock is how a source's open cases stand.
 type Stock struct {
-	Source                    string
-	Open, Resolved, Discarded int
-	LastArrival               time.Time
+	Source string
+	// Open counts the cases, and Groups their causes.
+	Open, Groups int
 	// Oldest is the oldest open case, if there is one.
 	Oldest lazaret.Case
 	// Inconsistent counts the open cases that the verifier found done twice or half done.
 	Inconsistent int
 }
 
-// Stocks returns the stock of every source that has had a case, by name.
+// Stocks returns the stock of every source that has an open case, by name.
 func (s *Store) Stocks(ctx context.Context) (map[string]Stock, error) {
 	return read(ctx, s, func(r *session) (map[string]Stock, error) {
 		stocks := map[string]Stock{}
-		for _, stock := range all(r.query(`SELECT source, sum(open), sum(resolved), sum(discarded), max(last_seen) FROM groups GROUP BY source`),
-			func(s *Stock) []any {
-				return []any{&s.Source, &s.Open, &s.Resolved, &s.Discarded, timeIn{&s.LastArrival}}
-			}) {
+		for _, stock := range all(r.query(`SELECT source, sum(open), count(*) FROM groups INDEXED BY groups_open WHERE open > 0 GROUP BY source`),
+			func(s *Stock) []any { return []any{&s.Source, &s.Open, &s.Groups} }) {
 			for _, oldest := range casesIn(r.query(`SELECT `+caseColumns+` FROM cases c INDEXED BY cases_open
 				WHERE source = ? AND closed_at = 0 ORDER BY first_seen LIMIT 1`, stock.Source)) {
 				stock.Oldest = oldest.Case
@@ -34,6 +33,24 @@ func (s *Store) Stocks(ctx context.Context) (map[string]Stock, error) {
 			stocks[stock.Source] = stock
 		}
 		return stocks, nil
+	})
+}
+
+// Total is what a source has had in all.
+type Total struct {
+	Resolved, Discarded int
+	LastArrival         time.Time
+}
+
+// Totals returns them by source. It reads every group there has been, so it is not for each turn.
+func (s *Store) Totals(ctx context.Context) (map[string]Total, error) {
+	return read(ctx, s, func(r *session) (map[string]Total, error) {
+		var source string
+		var total Total
+		totals := map[string]Total{}
+		r.search(ctx, `SELECT source, sum(resolved), sum(discarded), max(last_seen) FROM groups GROUP BY source`).
+			each([]any{&source, &total.Resolved, &total.Discarded, timeIn{&total.LastArrival}}, func() { totals[source] = total })
+		return totals, nil
 	})
 }
 
@@ -52,8 +69,8 @@ func (s *Store) OpenObjects(ctx context.Context, sources []string) (int, error) 
 // OpenSince returns when a group's oldest open case was opened.
 func (s *Store) OpenSince(ctx context.Context, group lazaret.Group) (time.Time, error) {
 	return read(ctx, s, func(r *session) (at time.Time, _ error) {
-		r.query(`SELECT first_seen FROM cases INDEXED BY cases_open WHERE source = ? AND closed_at = 0 AND group_id = ? ORDER BY first_seen LIMIT 1`,
-			group.Source, group.ID).one(timeIn{&at})
+		r.query(`SELECT first_seen FROM cases INDEXED BY cases_open_in_group WHERE group_id = ? AND closed_at = 0 ORDER BY first_seen LIMIT 1`,
+			group.ID).one(timeIn{&at})
 		return at, nil
 	})
 }
@@ -69,22 +86,43 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	})
 }
 
-// Delays is the work that has waited longest for a workflow. Each id is empty where none waits.
-type Delays struct {
-	// Quarantined is the oldest case that has not been investigated.
-	Quarantined, QuarantinedSource string
-	// Undelivered is the case or plan of the oldest signal that Temporal has refused, which was posted at PostedAt.
-	Undelivered, UndeliveredSource string
-	PostedAt                       time.Time
+// Unattended is an open case whose workflow has not started, or not investigated.
+type Unattended struct {
+	ID string
+	// Seq is its place in the line that all sources share.
+	Seq int64
 }
 
-// Delays returns them.
-func (s *Store) Delays(ctx context.Context) (Delays, error) {
-	return read(ctx, s, func(r *session) (d Delays, _ error) {
-		r.query(`SELECT id, source FROM cases WHERE state = 'quarantined' ORDER BY seq LIMIT 1`).one(&d.Quarantined, &d.QuarantinedSource)
+// OldestUnattended returns a source's first such case, or the zero one.
+func (s *Store) OldestUnattended(ctx context.Context, source string) (Unattended, error) {
+	return read(ctx, s, func(r *session) (u Unattended, _ error) {
+		r.query(`SELECT id, seq FROM cases INDEXED BY cases_unattended
+			WHERE source = ? AND closed_at = 0 AND (phase = 'quarantined' OR started = 0) ORDER BY seq LIMIT 1`, source).one(&u.ID, &u.Seq)
+		return u, nil
+	})
+}
+
+// Undelivered is a signal that Temporal has refused.
+type Undelivered struct {
+	// For is its case or plan.
+	For, Source string
+	PostedAt    time.Time
+}
+
+// OldestUndelivered returns the first such signal, or the zero one.
+func (s *Store) OldestUndelivered(ctx context.Context) (Undelivered, error) {
+	return read(ctx, s, func(r *session) (u Undelivered, _ error) {
 		r.query(`SELECT coalesce(c.id, p.id), coalesce(c.source, p.source), o.at FROM outbox o LEFT JOIN cases c ON c.id = o.case_id
-			LEFT JOIN plans p ON p.id = o.plan_id WHERE o.not_before > 0 ORDER BY o.seq LIMIT 1`).one(&d.Undelivered, &d.UndeliveredSource, timeIn{&d.PostedAt})
-		return d, nil
+			LEFT JOIN plans p ON p.id = o.plan_id WHERE o.not_before > 0 ORDER BY o.seq LIMIT 1`).one(&u.For, &u.Source, timeIn{&u.PostedAt})
+		return u, nil
+	})
+}
+
+// LastDecided returns when a plan last had a decision of that kind, or the zero time.
+func (s *Store) LastDecided(ctx context.Context, planID string, kind lazaret.DecisionKind) (time.Time, error) {
+	return read(ctx, s, func(r *session) (at time.Time, _ error) {
+		r.query(`SELECT at FROM decisions WHERE plan_id = ? AND kind = ? ORDER BY seq DESC LIMIT 1`, planID, kind).one(timeIn{&at})
+		return at, nil
 	})
 }
 
@@ -112,14 +150,17 @@ func (s *Store) UnsettledPlans(ctx context.Context) ([]Plan, error) {
 }
 
 // LeftOpen reports whether any case that the plan ended with one of the outcomes is still open,
-// and has not been taken up by a later plan.
-func (s *Store) LeftOpen(ctx context.Context, planID string, outcomes []string) (bool, error) {
-	return read(ctx, s, func(r *session) (bool, error) {
-		return r.search(ctx, `SELECT 1 FROM plan_cases p INDEXED BY plan_cases_by_status JOIN cases c ON c.id = p.case_id
-			WHERE p.plan_id = ?1 AND p.status IN (SELECT value FROM json_each(?2)) AND c.closed_at = 0 AND NOT EXISTS
-				(SELECT 1 FROM plan_cases later WHERE later.case_id = p.case_id AND later.plan_id > ?1 AND later.released_at > 0)`,
-			planID, list(outcomes)).one(new(int)), nil
-	})
+// and has not been taken up by a later plan. Cases in the selection of a standing plan, if one is given, do not count.
+func (s *Store) LeftOpen(ctx context.Context, planID string, outcomes []string, except *Selection) (bool, error) {
+	query, args := `SELECT 1 FROM plan_cases p INDEXED BY plan_cases_by_status JOIN cases c ON c.id = p.case_id
+		WHERE p.plan_id = ? AND p.status IN (SELECT value FROM json_each(?)) AND c.closed_at = 0 AND NOT EXISTS
+			(SELECT 1 FROM plan_cases later WHERE later.case_id = p.case_id AND later.plan_id > p.plan_id AND later.released_at > 0)`, []any{planID, list(outcomes)}
+	if except != nil {
+		where := matching(except.Filter)
+		except.Standing.narrow(where)
+		query, args = query+` AND NOT (`+strings.Join(where.tests, " AND ")+`)`, append(args, where.args...)
+	}
+	return read(ctx, s, func(r *session) (bool, error) { return r.search(ctx, query, args...).one(new(int)), nil })
 }
 
 // Settled records that a plan, as it was read, needs no more attention. A later failure undoes that.

@@ -93,12 +93,15 @@ type StandingLimits struct {
 	QuietSince time.Time
 }
 
+func (l StandingLimits) narrow(where *conditions) {
+	where.add(true, `c.standing_runs < ? AND c.last_seen <= ? AND c.assignee = '' AND c.replays < ?`, l.MaxRuns, micros(l.QuietSince), l.MaxReplays)
+}
+
 // Candidates returns the selected cases as they were at one instant, oldest first.
 func (s *Store) Candidates(ctx context.Context, selection Selection) ([]Candidate, error) {
 	where := matching(selection.Filter)
 	if limits := selection.Standing; limits != nil {
-		where.add(true, `c.standing_runs < ? AND c.last_seen <= ? AND c.assignee = '' AND c.replays < ?`,
-			limits.MaxRuns, micros(limits.QuietSince), limits.MaxReplays)
+		limits.narrow(where)
 		selection.Limit = limits.MaxCases
 	}
 	return read(ctx, s, func(r *session) ([]Candidate, error) {

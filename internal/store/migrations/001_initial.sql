@@ -89,11 +89,13 @@ CREATE INDEX cases_by_source ON cases (source);
 CREATE INDEX cases_open ON cases (source, first_seen, business_key) WHERE closed_at = 0;
 CREATE INDEX cases_with_alert ON cases (source) WHERE alert <> '';
 CREATE INDEX cases_by_group ON cases (group_id);
+CREATE INDEX cases_open_in_group ON cases (group_id, first_seen) WHERE closed_at = 0;
 CREATE INDEX cases_by_message_id ON cases (message_id);
 CREATE INDEX cases_by_business_key ON cases (business_key);
 CREATE INDEX cases_in_order ON cases (ordering_key, stream, sequence) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_in_time ON cases (ordering_key, failed_at) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_to_start ON cases (seq) WHERE started = 0;
+CREATE INDEX cases_unattended ON cases (source) WHERE closed_at = 0 AND (phase = 'quarantined' OR started = 0);
 
 -- Counts that every change of a case keeps up, so that no overview has to read the cases.
 CREATE TABLE groups (
@@ -106,11 +108,14 @@ CREATE TABLE groups (
   last_seen  INTEGER NOT NULL,
   -- When it last went from no open case to one.
   episode_at INTEGER NOT NULL,
+  -- The episode_at of the last episode that an alert has covered.
+  announced  INTEGER NOT NULL DEFAULT 0,
   regression INTEGER NOT NULL DEFAULT 0,
   began_with TEXT NOT NULL,
   sample     TEXT NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX groups_open ON groups (source, episode_at) WHERE open > 0;
+CREATE INDEX groups_unannounced ON groups (source, episode_at) WHERE open > 0 AND announced <> episode_at;
 
 CREATE TABLE flows (
   group_id TEXT NOT NULL,

@@ -1,0 +1,135 @@
+package alerts
+
+import (
+	"crypto/rand"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/sources"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+	"github.com/lazaret-dlq/lazaret/internal/vault"
+)
+
+const (
+	orders = "orders"
+	// pastWindow is longer than the default window, and shorter than every other default.
+	pastWindow = 6 * time.Minute
+)
+
+// rig is a watcher on a real store. It looks only when told to, and at a time that the test chooses.
+type rig struct {
+	*Watcher
+	t *testing.T
+}
+
+func newRig(t *testing.T, settings config.Config) *rig {
+	t.Helper()
+	if settings.Sources == nil {
+		settings.Sources = []config.Source{{Name: orders}}
+	}
+	settings, err := settings.Complete()
+	require.NoError(t, err)
+	registry, err := sources.Open(settings, nil, "whsec_bm90IGEgcmVhbCBzZWNyZXQsIGp1c3QgYSB0ZXN0IQ==")
+	require.NoError(t, err)
+	master, err := vault.ParseMasterKey(strings.Repeat("A", 43) + "=")
+	require.NoError(t, err)
+	kept, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"), master)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, kept.Close()) })
+	r := &rig{&Watcher{store: kept, sources: registry, settings: settings.Alerts}, t}
+	r.restart()
+	return r
+}
+
+func rigOf(t *testing.T, all ...config.Source) *rig {
+	t.Helper()
+	return newRig(t, config.Config{Sources: all})
+}
+
+func (r *rig) restart() {
+	var err error
+	r.Watcher, err = Load(r.t.Context(), r.store, r.sources, r.settings, slog.New(slog.DiscardHandler))
+	require.NoError(r.t, err)
+}
+
+// after looks as if that much time had passed, and returns the open alerts of one kind by subject.
+func (r *rig) after(d time.Duration, kind lazaret.AlertKind) map[string]lazaret.Alert {
+	require.NoError(r.t, r.look(r.t.Context(), store.Now().Add(d)))
+	require.NoError(r.t, r.save(r.t.Context()))
+	open := map[string]lazaret.Alert{}
+	for _, alert := range r.Open() {
+		if alert.Kind == kind {
+			open[alert.Subject] = alert
+		}
+	}
+	return open
+}
+
+func (r *rig) admit(in store.Incoming) string {
+	in.Letter.Message.ID = rand.Text()
+	receipts, err := r.store.Admit(r.t.Context(), []store.Incoming{in})
+	require.NoError(r.t, err)
+	return receipts[0].CaseID
+}
+
+// arrive opens cases of one type, in the group named after it.
+func (r *rig) arrive(source, kind string, count int) (ids []string) {
+	for range count {
+		ids = append(ids, r.admit(store.Incoming{Source: source, Group: "g-" + kind, Letter: lazaret.DeadLetter{Message: lazaret.Message{Type: kind}}}))
+	}
+	return ids
+}
+
+func (r *rig) investigate(id string) {
+	_, err := r.store.Investigated(r.t.Context(), store.Finding{CaseID: id, Generation: 1})
+	require.NoError(r.t, err)
+}
+
+// release puts a case in flight under a plan of its own.
+func (r *rig) release(id, rule string) (planID string) {
+	r.investigate(id)
+	members, err := r.store.Candidates(r.t.Context(), store.Selection{Filter: lazaret.Filter{Cases: []string{id}}, Limit: 1})
+	require.NoError(r.t, err)
+	plan, err := r.store.Freeze(r.t.Context(), store.Draft{
+		Terms: lazaret.Terms{Source: orders, Route: lazaret.Replay, Pace: lazaret.Pace{Rate: 1000}}, Rule: rule, Members: members,
+		Describe: func([]store.Candidate, []string) lazaret.Outlook { return lazaret.Outlook{} },
+	})
+	require.NoError(r.t, err)
+	r.decide(plan.ID, lazaret.Approve, lazaret.PlanRunning)
+	released, err := r.store.Release(r.t.Context(), plan.ID, store.Wave{Number: 1, Effects: 1, Concurrency: 1}, 1)
+	require.NoError(r.t, err)
+	require.Equal(r.t, 1, released)
+	return plan.ID
+}
+
+func (r *rig) decide(planID string, kind lazaret.DecisionKind, state lazaret.PlanState) time.Time {
+	decision, err := r.store.DecideOnPlan(r.t.Context(), planID, store.Decider{Kind: kind}, func(plan *lazaret.Plan, _ []store.Decision, now time.Time) (string, error) {
+		plan.State, plan.StartedAt, plan.ApprovalExpires = state, now, now.Add(time.Hour)
+		return "", nil
+	})
+	require.NoError(r.t, err)
+	return decision.At
+}
+
+func (r *rig) resolve(ids ...string) {
+	for _, id := range ids {
+		planID := r.release(id, "")
+		seen, err := r.store.Case(r.t.Context(), id)
+		require.NoError(r.t, err)
+		closing, err := r.store.CloseCase(r.t.Context(), seen, planID, lazaret.ByVerifier, lazaret.Answer{Verdict: lazaret.Confirmed})
+		require.NoError(r.t, err)
+		require.NotNil(r.t, closing)
+	}
+}
+
+func (r *rig) ack(alert lazaret.Alert) {
+	_, err := r.Acknowledge(r.t.Context(), alert.ID, "alice")
+	require.NoError(r.t, err)
+}
