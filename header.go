@@ -11,6 +11,8 @@ const (
 	HeaderReplayedAt = "lazaret-replayed-at"
 	// HeaderOriginalID links a message that has a new id to the one that failed.
 	HeaderOriginalID = "lazaret-original-message-id"
+	// HeaderReplayQueue names the queue of a RabbitMQ replay whose routing key does not.
+	HeaderReplayQueue = "lazaret-replay-queue"
 )
 
 // HeaderType is a header's type on the wire. Beside the constants, adapters use Go's names for

@@ -75,7 +75,8 @@ type Outgoing struct {
 	Rewritten bool
 	// ReplayID is the same on every try of one attempt, and new for a new attempt.
 	ReplayID string
-	// Stamp holds Lazaret's string headers. They replace any of the same name.
+	// Stamp holds Lazaret's string headers and, for a new message, the headers in which a framework
+	// keeps its id and type. They replace any of the same name.
 	Stamp []lazaret.Header
 	// Strip, unless nil, reports the headers to leave out.
 	Strip func(name string) bool

@@ -52,7 +52,7 @@ func newReplay(outgoing broker.Outgoing) (replay, error) {
 	properties.Body, properties.UserId, properties.DeliveryMode = message.Body, "", amqp.Persistent
 	maps.DeleteFunc(properties.Headers, func(name string, _ any) bool {
 		stamped := slices.ContainsFunc(outgoing.Stamp, func(header lazaret.Header) bool { return header.Name == name })
-		return stamped || managedByBroker(name) || outgoing.Strip != nil && outgoing.Strip(name)
+		return stamped || name == lazaret.HeaderReplayQueue || managedByBroker(name) || outgoing.Strip != nil && outgoing.Strip(name)
 	})
 	return built, nil
 }
@@ -79,11 +79,13 @@ type envelope struct {
 // seal adds as much of the stamp as a frame has room for. It refuses what RabbitMQ or the client
 // would drop the connection for, since that would leave other publishes in doubt.
 func (r replay) seal(to envelope, frameSize int) (envelope, error) {
-	replayIDOnly := slices.DeleteFunc(slices.Clone(r.stamp), func(header lazaret.Header) bool {
-		return header.Name != lazaret.HeaderReplayID
-	})
+	whole := r.stamp
+	if to.blindCopy != "" {
+		// Spring would take the routing key for the queue, should the replay fail again.
+		whole = append(slices.Clip(whole), lazaret.StringHeader(lazaret.HeaderReplayQueue, to.blindCopy))
+	}
 	var size wireSize
-	for _, stamp := range [][]lazaret.Header{r.stamp, replayIDOnly, nil} {
+	for _, stamp := range broker.Stamps(whole) {
 		to.properties = r.properties
 		to.properties.Headers = buildTable(stamp)
 		maps.Copy(to.properties.Headers, r.properties.Headers)

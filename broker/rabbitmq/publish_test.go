@@ -19,12 +19,15 @@ import (
 	"github.com/lazaret-dlq/lazaret/broker"
 	"github.com/lazaret-dlq/lazaret/broker/rabbitmq"
 	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/frameworks"
 	"github.com/lazaret-dlq/lazaret/testsuite/brokertest"
 	rabbittest "github.com/lazaret-dlq/lazaret/testsuite/rabbitmq"
 )
 
-func stamped(headers amqp.Table) amqp.Table {
+// stamped returns the headers of a replay that keeps its routing key.
+func (s *scene) stamped(headers amqp.Table) amqp.Table {
 	all := maps.Clone(stamp)
+	all[lazaret.HeaderReplayQueue] = s.Work
 	maps.Copy(all, headers)
 	return all
 }
@@ -45,7 +48,7 @@ func TestEveryPropertyAndHeaderTypeComesBack(t *testing.T) {
 	s.replay(s.capture(sent))
 
 	got := s.Receive(t, s.Work)
-	sent.Headers, sent.DeliveryMode = stamped(sent.Headers), amqp.Persistent
+	sent.Headers, sent.DeliveryMode = s.stamped(sent.Headers), amqp.Persistent
 	arrived := amqp.Publishing{
 		ContentType: got.ContentType, ContentEncoding: got.ContentEncoding, Priority: got.Priority, CorrelationId: got.CorrelationId,
 		ReplyTo: got.ReplyTo, MessageId: got.MessageId, Timestamp: got.Timestamp, Type: got.Type, AppId: got.AppId, Body: got.Body,
@@ -76,7 +79,7 @@ func TestAReplayReachesOnlyTheQueueThatFailed(t *testing.T) {
 
 	s.replay(letter)
 	got := s.Receive(t, s.Work)
-	require.Equal(t, stamped(amqp.Table{"tenant": "acme"}), got.Headers, "only strings arrive")
+	require.Equal(t, s.stamped(amqp.Table{"tenant": "acme"}), got.Headers, "only strings arrive")
 	require.Equal(t, rabbittest.RoutingKey, got.RoutingKey)
 	require.Zero(t, s.Ready(t, s.Work))
 	require.Zero(t, s.Ready(t, other))
@@ -115,7 +118,7 @@ func TestRepeatedFailuresKeepTheirLineageAndTheirSize(t *testing.T) {
 	letter := s.capture(text("a"))
 	for range 3 {
 		s.replay(letter)
-		require.Equal(t, stamp, s.Reject(t, s.Work).Headers)
+		require.Equal(t, s.stamped(nil), s.Reject(t, s.Work).Headers)
 		letter = s.next()
 		lineage, _ := letter.Message.Header(lazaret.HeaderCaseID)
 		require.Equal(t, "case-1", lineage.Value)
@@ -137,7 +140,7 @@ func TestLeastRightsSufficeAndTheProducersUserIDIsOnlyEvidence(t *testing.T) {
 		got := s.Receive(t, s.Work)
 		require.Equal(t, letter.Message.ID, got.MessageId)
 		require.Empty(t, got.UserId)
-		require.Equal(t, stamp, got.Headers)
+		require.Equal(t, s.stamped(nil), got.Headers)
 	}
 }
 
@@ -152,7 +155,27 @@ func TestAMessageThatAFrameworkMovedGoesBackToItsQueue(t *testing.T) {
 	letter := s.next()
 	require.Empty(t, letter.Failure.BrokerReason, "a delayed retry is not the failure")
 	s.replay(letter)
-	require.Equal(t, stamped(amqp.Table{"NServiceBus.MessageId": "m1"}), s.Receive(t, s.Work).Headers)
+	want := maps.Clone(stamp)
+	want["NServiceBus.MessageId"] = "m1"
+	require.Equal(t, want, s.Receive(t, s.Work).Headers)
+}
+
+func TestAReplayThatSpringMovesAgainNamesItsQueue(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, rabbittest.Classic)
+	got := amqp.Delivery{Exchange: s.Exchange, RoutingKey: "order.created", Headers: amqp.Table{}}
+	for _, address := range []string{"", s.Work, s.Work} {
+		maps.Copy(got.Headers, amqp.Table{"x-exception-message": "boom", "x-original-exchange": got.Exchange, "x-original-routingKey": got.RoutingKey})
+		s.Publish(t, "", s.DeadLetters, amqp.Publishing{Headers: got.Headers})
+		letter := s.next()
+		frameworks.Read(&letter)
+		require.Equal(t, address, letter.Origin.Address)
+
+		require.NoError(t, s.publish(s.open(), letter, config.Target{Queue: s.Work}))
+		got = s.Receive(t, s.Work)
+		require.Equal(t, "order.created", got.RoutingKey)
+		require.Equal(t, s.stamped(nil), got.Headers)
+	}
 }
 
 func TestAnExchangeGetsTheOriginalRoutingKey(t *testing.T) {

@@ -1,5 +1,7 @@
 package frameworks
 
+import "github.com/lazaret-dlq/lazaret"
+
 // framework is what one framework writes in the headers of a message.
 type framework struct {
 	name string
@@ -28,7 +30,7 @@ var table = []framework{
 			{header: "lazaret-contract", field: contract},
 			{header: "lazaret-causation-id", field: causationID},
 		},
-		strip: []string{"lazaret-consumer", "lazaret-consumer-version", "lazaret-failure-*"},
+		strip: []string{"lazaret-consumer", "lazaret-consumer-version", "lazaret-failure-*", lazaret.HeaderReplayQueue},
 	},
 	{
 		name:   "NServiceBus",
@@ -118,7 +120,8 @@ var table = []framework{
 			{header: "x-exception-message", field: description},
 			{header: "x-exception-stacktrace", field: stackTrace},
 			{header: "x-original-topic", field: address},
-			// Only the default exchange routes by a queue's name.
+			// Only the default exchange routes by a queue's name, and a replay may name its queue apart.
+			{header: lazaret.HeaderReplayQueue, field: address, withEmpty: "x-original-exchange"},
 			{header: "x-original-routingKey", field: address, withEmpty: "x-original-exchange"},
 			{header: "x-original-partition", field: partition, format: bigEndian(4)},
 			{header: "x-original-offset", field: offset, format: bigEndian(8)},
