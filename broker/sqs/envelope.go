@@ -119,11 +119,26 @@ func (a attributes) strip(unwanted func(name string) bool) {
 	before := len(headers)
 	maps.DeleteFunc(headers, func(name string, _ *string) bool { return unwanted(name) || isStamp(name) })
 	if len(headers) < before {
-		var repacked strings.Builder
-		encoder := json.NewEncoder(&repacked)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(headers) // Text always encodes.
-		a[packedHeaders] = attribute{DataType: a[packedHeaders].DataType, Text: strings.TrimSpace(repacked.String())}
+		a.repack(headers)
 	}
 	maps.DeleteFunc(a, func(name string, _ attribute) bool { return unwanted(name) })
+}
+
+// replacePacked sets a header that the pack has, and reports whether it has it.
+func (a attributes) replacePacked(header lazaret.Header) bool {
+	headers := a.unpack()
+	_, present := headers[header.Name]
+	if present {
+		headers[header.Name] = &header.Value
+		a.repack(headers)
+	}
+	return present
+}
+
+func (a attributes) repack(headers packed) {
+	var repacked strings.Builder
+	encoder := json.NewEncoder(&repacked)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(headers) // Text always encodes.
+	a[packedHeaders] = attribute{DataType: a[packedHeaders].DataType, Text: strings.TrimSpace(repacked.String())}
 }

@@ -82,11 +82,13 @@ func nativeFromFields(message broker.Outgoing) (native, error) {
 func (r *replay) add(headers []lazaret.Header) {
 	for _, header := range headers {
 		_, present := r.own[header.Name]
+		packed := r.own.replacePacked(header)
 		switch {
 		case header.Name == "" || header.Value == "":
 			delete(r.own, header.Name)
 		case present:
 			r.own[header.Name] = stringAttribute(header.Value)
+		case packed: // It needs no attribute of its own.
 		case header.Name == lazaret.HeaderReplayID:
 			r.stamp = slices.Insert(r.stamp, 0, header)
 		default:

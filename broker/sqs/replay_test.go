@@ -246,3 +246,15 @@ func TestTheTypedHeadersOfAPushedMessageBecomeAttributes(t *testing.T) {
 	require.Equal(t, stamped(want), replayed.MessageAttributes)
 	require.Regexp(t, "^[0-9a-f]{64}$", replayed.Attributes["MessageGroupId"])
 }
+
+func TestANewIDReplacesThePackedOne(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, standard)
+	const pack = "NServiceBus.AmazonSQS.Headers"
+	message := replayOf(f.captureSent(t, "body", attributes{pack: text(`{"NServiceBus.MessageId":"old"}`)}), "replay-1")
+	message.Stamp = []lazaret.Header{lazaret.StringHeader("NServiceBus.MessageId", "new")}
+
+	require.NoError(t, f.publish(t, f.workURL, message))
+
+	require.Equal(t, attributes{pack: text(`{"NServiceBus.MessageId":"new"}`)}, f.consume(t, f.workURL).MessageAttributes)
+}

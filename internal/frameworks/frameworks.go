@@ -18,6 +18,8 @@ type fact struct {
 	field  field
 	// format turns the header's bytes into the field's text. The default takes them as they are.
 	format format
+	// write turns a new id or type into the header's text. The default takes it as it is.
+	write func(string) string
 	// with names a header that must be present too.
 	with string
 	// withEmpty names a header that must be present and empty.

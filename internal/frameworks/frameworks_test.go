@@ -304,3 +304,22 @@ func TestAnApplicationsOwnHeadersWithPlainNamesAreReplayed(t *testing.T) {
 		require.False(t, frameworks.Strip(message)(name), name)
 	}
 }
+
+func TestARewriteRenamesOnlyTheHeadersThatHoldItsIDAndType(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		newType   string
+		has, want []lazaret.Header
+	}{
+		"the same type":    {"Old", headers("ce_id", "1", "ce_type", "Old"), headers("ce_id", "new")},
+		"a new type":       {"New", headers("rbs2-msg-id", "1", "rbs2-msg-type", "Old, Shop"), headers("rbs2-msg-type", "New", "rbs2-msg-id", "new")},
+		"an application's": {"New", headers("id", "1", "message-type", "Old", "MessageId", "1"), nil},
+		"a framework's form": {
+			"Shop:New", headers("MT-Reason", "fault", "MessageId", "1", "MT-MessageType", "urn:message:Old", "MT-Fault-MessageType", "Old"),
+			headers("MT-MessageType", "urn:message:Shop:New", "MessageId", "65ad4d01-c776-521f-ad24-46a0d8082e37"),
+		},
+	} {
+		got := frameworks.Renamed(lazaret.Message{ID: "1", Type: "Old", Headers: test.has}, lazaret.Message{ID: "new", Type: test.newType})
+		require.Equal(t, test.want, got, name)
+	}
+}

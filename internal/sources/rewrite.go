@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/frameworks"
 	"github.com/lazaret-dlq/lazaret/internal/hooks"
 	"github.com/lazaret-dlq/lazaret/internal/jq"
 )
@@ -50,6 +51,7 @@ func (s *Source) Call(ctx context.Context, subject Subject) (lazaret.Call, error
 	// The same rewrite gives the same id under any plan, so that a consumer can drop a repeat.
 	published.ID = subject.Case.ID + "-" + digest(string(terms.Route), rewrite.JQ, rewrite.Migration, rewrite.BodySHA256, rewrite.Type)
 	published.Type, published.CausationID, published.Body = cmp.Or(rewrite.Type, original.Type), original.ID, body
+	published.Headers = replaced(original.Headers, frameworks.Renamed(original, published))
 	call.Published = &published
 	return call, nil
 }

@@ -40,13 +40,15 @@ func (s *Source) Send(ctx context.Context, to Destination, call lazaret.Call, or
 		lazaret.StringHeader(lazaret.HeaderApprovedBy, strings.Join(stamp.Approvers, ", ")),
 		lazaret.StringHeader(lazaret.HeaderReason, string(stamp.Class)),
 		lazaret.StringHeader(lazaret.HeaderReplayedAt, stamp.At.Format(time.RFC3339)))
+	if call.Published != nil {
+		// Adapters build on the native form, which has the old values.
+		headers = append(headers, frameworks.Renamed(call.Message, *call.Published)...)
+	}
 
 	message := outgoing(call)
 	strip := frameworks.Strip(message)
 	if to.hook != nil {
-		message.Headers = append(slices.DeleteFunc(slices.Clone(message.Headers), func(h lazaret.Header) bool {
-			return strip(h.Name) || slices.ContainsFunc(headers, func(ours lazaret.Header) bool { return ours.Name == h.Name })
-		}), headers...)
+		message.Headers = slices.DeleteFunc(replaced(message.Headers, headers), func(h lazaret.Header) bool { return strip(h.Name) })
 		call.Message = message
 		return s.caller.Run(ctx, to.hook, call)
 	}
@@ -74,4 +76,11 @@ func outgoing(call lazaret.Call) lazaret.Message {
 		return *call.Published
 	}
 	return call.Message
+}
+
+// replaced returns a copy of the headers with ours last, in place of any of the same name.
+func replaced(headers, ours []lazaret.Header) []lazaret.Header {
+	return append(slices.DeleteFunc(slices.Clone(headers), func(h lazaret.Header) bool {
+		return slices.ContainsFunc(ours, func(our lazaret.Header) bool { return our.Name == h.Name })
+	}), ours...)
 }
