@@ -98,7 +98,8 @@ func (c *cluster) checkRetention(ctx context.Context, found *findings) {
 }
 
 func (c *cluster) checkDestinations(ctx context.Context, found *findings) {
-	if c.source.ReplayTo == (config.Target{}) && c.settings.TargetHeader == nil {
+	toOrigin := c.source.ReplayTo == (config.Target{}) || c.source.ReplayTo == (config.Target{Topic: c.settings.OriginTopic})
+	if toOrigin && c.settings.TargetHeader == nil {
 		found.add(broker.Warning, "A replay reaches every consumer group of the topic that failed, so each plan must accept the fan-out.",
 			"Set replay_to.topic to a topic that only the failed consumer reads, or set target_header.")
 	}

@@ -103,11 +103,12 @@ func (c *cluster) Resolve(origin lazaret.Origin, target config.Target) (broker.D
 	if header := c.settings.TargetHeader; header != nil {
 		name += fmt.Sprintf(" (%s=%s)", header.Name, header.Value)
 	}
+	failedThere := topic == origin.Address || topic == c.settings.OriginTopic
 	return broker.Destination{
 		Name:    name,
 		Address: topic,
 		Target:  config.Target{Topic: topic},
-		FanOut:  target.Topic == "" && c.settings.TargetHeader == nil,
+		FanOut:  failedThere && c.settings.TargetHeader == nil,
 	}, nil
 }
 

@@ -125,6 +125,10 @@ func TestAReplayIsAFanOutUnlessTheSettingsNarrowIt(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, toAll.FanOut)
 
+	ownNamed, err := f.open(t).Resolve(origin, config.Target{Topic: workTopic})
+	require.NoError(t, err)
+	require.True(t, ownNamed.FanOut, "naming the topic that failed narrows nothing")
+
 	named, err := f.open(t).Resolve(origin, config.Target{Topic: "orders-retry"})
 	require.NoError(t, err)
 	require.False(t, named.FanOut)
