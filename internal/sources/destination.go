@@ -88,13 +88,13 @@ func (s *Source) Drift(terms lazaret.Terms, origin lazaret.Origin) error {
 	return nil
 }
 
-// endpoint shows an address without its user or query, which may hold secrets.
+// endpoint shows an address by its host alone, since its user, path and query may hold secrets.
 func endpoint(address, otherwise string) lazaret.Endpoint {
 	parsed, err := url.Parse(address)
 	if address == "" || err != nil {
 		return lazaret.Endpoint{Name: otherwise}
 	}
-	return lazaret.Endpoint{Name: parsed.Scheme + "://" + parsed.Host + parsed.EscapedPath(), Digest: digest(parsed.RawQuery)}
+	return lazaret.Endpoint{Name: parsed.Scheme + "://" + parsed.Host, Digest: digest(parsed.RequestURI())}
 }
 
 func digest(parts ...string) string {
