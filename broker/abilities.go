@@ -10,6 +10,8 @@ import (
 
 // Inspector is a Broker that can look at a destination before anything is sent there.
 type Inspector interface {
+	// Inspect fails when a later call may learn more. The engine then keeps the window that it
+	// knew, and shows any hazards that came with the error.
 	Inspect(ctx context.Context, to Destination) (Traits, error)
 }
 

@@ -21,16 +21,38 @@ import (
 
 var billingSource = config.ServiceBus{Topic: "events", Subscription: "billing", TargetProperty: "replay_for"}
 
-func TestSettingsThatCannotBeReadAreAHazardNotAnError(t *testing.T) {
+func TestSettingsThatMayNotBeReadAreAHazardNotAnError(t *testing.T) {
+	r := newRig(t)
+	r.Deny(double.Manage)
+
+	traits := inspect(t, r.openOrders(), lazaret.Origin{})
+
+	require.Len(t, traits.Hazards, 1)
+	require.Contains(t, traits.Hazards[0], "lack the Manage right")
+	require.Contains(t, traits.Hazards[0], "silently dropped")
+}
+
+// managedBy opens "orders" in a namespace whose management API is that handler.
+func managedBy(t *testing.T, handler http.HandlerFunc) *bus {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	connectionString := "Endpoint=sb://" + server.Listener.Addr().String() + ";SharedAccessKeyName=k;SharedAccessKey=v;UseDevelopmentEmulator=true"
+	source, ok := brokertest.Open(t, Adapter(), sourceOf(config.ServiceBus{ConnectionString: connectionString, Queue: orders})).(*bus)
+	require.True(t, ok)
+	return source
+}
+
+func TestAManagementFailureThatMayPassIsAnErrorToo(t *testing.T) {
 	t.Parallel()
-	for cause, options := range map[string]double.Options{"did not answer": {NoManagement: true}, "lack the Manage right": {}} {
-		r := startRig(t, options, double.QueueOptions{DuplicateWindow: time.Minute})
-		r.Deny(double.Manage)
+	for cause, source := range map[string]*bus{
+		"did not answer": startRig(t, double.Options{NoManagement: true}, double.QueueOptions{}).openOrders(),
+		"status 429":     managedBy(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) }),
+	} {
+		traits, err := source.Inspect(patient(t), resolve(t, source, lazaret.Origin{}))
 
-		traits := inspect(t, r.openOrders(), lazaret.Origin{})
-
+		require.ErrorContains(t, err, cause)
 		require.Len(t, traits.Hazards, 1)
-		require.Contains(t, traits.Hazards[0], cause)
 		require.Contains(t, traits.Hazards[0], "silently dropped")
 		require.NotContains(t, traits.Hazards[0], "any-key-will-do")
 	}
@@ -38,13 +60,9 @@ func TestSettingsThatCannotBeReadAreAHazardNotAnError(t *testing.T) {
 
 func TestADescriptionThatPanicsTheSDKIsAHazard(t *testing.T) {
 	t.Parallel()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	source := managedBy(t, func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "<entry><title>orders</title></entry>")
-	}))
-	defer server.Close()
-	connectionString := "Endpoint=sb://" + server.Listener.Addr().String() + ";SharedAccessKeyName=k;SharedAccessKey=v;UseDevelopmentEmulator=true"
-	source, ok := brokertest.Open(t, Adapter(), sourceOf(config.ServiceBus{ConnectionString: connectionString, Queue: orders})).(*bus)
-	require.True(t, ok)
+	})
 
 	require.Contains(t, inspect(t, source, lazaret.Origin{}).Hazards[0], "answer could not be read")
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/lazaret-dlq/lazaret/broker"
 )
 
-// Inspect implements broker.Inspector. What it cannot read is a hazard, not an error, since a
-// source with the least rights can read nothing.
+// Inspect implements broker.Inspector. What it may not read is a hazard, not an error, since a
+// source with the least rights can read nothing. A failure that may pass is both.
 func (b *bus) Inspect(ctx context.Context, to broker.Destination) (broker.Traits, error) {
 	var traits broker.Traits
 	warn := func(format string, args ...any) {
@@ -24,6 +24,10 @@ func (b *bus) Inspect(ctx context.Context, to broker.Destination) (broker.Traits
 		warn("Each attempt gets a new message id, so a consumer that deduplicates on the id will not know the message.")
 	}
 	settings, err := b.namespace.management.settings(ctx, target)
+	var unread error
+	if _, passing := errors.AsType[passingError](err); passing {
+		unread = err
+	}
 	switch {
 	case errors.Is(err, errNoEntity):
 		warn("%s does not exist.", target.path())
@@ -46,7 +50,7 @@ func (b *bus) Inspect(ctx context.Context, to broker.Destination) (broker.Traits
 			}
 		}
 	}
-	return traits, ctx.Err()
+	return traits, unread
 }
 
 // checkTargeting returns why the target property may not keep a replay from the topic's other

@@ -23,6 +23,11 @@ const managementTimeout = 5 * time.Second
 
 var errNoEntity = errors.New("there is no such entity")
 
+// passingError is a failure that says nothing of the entity or of our rights.
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
+
 // management reads a namespace's settings over HTTP, which takes the Manage right.
 type management struct {
 	client *admin.Client
@@ -68,11 +73,11 @@ func explain(err error, found bool) error {
 	case err == nil || answered && response.StatusCode == http.StatusNotFound:
 		return errNoEntity
 	case !answered:
-		return fmt.Errorf("the management API did not answer: %w", err)
+		return passingError{fmt.Errorf("the management API did not answer: %w", err)}
 	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
 		return errors.New("the credentials lack the Manage right")
 	default:
-		return fmt.Errorf("the management API answered with status %d", response.StatusCode)
+		return passingError{fmt.Errorf("the management API answered with status %d", response.StatusCode)}
 	}
 }
 

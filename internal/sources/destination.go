@@ -108,10 +108,11 @@ func digest(parts ...string) string {
 
 type inspection struct {
 	traits broker.Traits
-	at     time.Time
+	until  time.Time
 }
 
-// Traits returns what the broker said of a destination within the last minute.
+// Traits returns what the broker said of a destination within the last minute. While it does
+// not answer, the duplicate window is the last one known.
 func (s *Source) Traits(ctx context.Context, to Destination) broker.Traits {
 	inspector, ok := s.Broker.(broker.Inspector)
 	if !ok || to.Place.Name == "" {
@@ -120,17 +121,22 @@ func (s *Source) Traits(ctx context.Context, to Destination) broker.Traits {
 	s.mu.Lock()
 	known := s.traits[to.Name]
 	s.mu.Unlock()
-	if time.Since(known.at) < time.Minute {
+	if time.Now().Before(known.until) {
 		return known.traits
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	traits, err := inspector.Inspect(ctx, to.Place)
-	if err != nil {
-		traits = broker.Traits{DuplicateWindow: known.traits.DuplicateWindow, Hazards: []string{"the destination could not be inspected: " + err.Error()}}
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.traits[to.Name] = inspection{traits, time.Now()}
+	trusted := time.Minute
+	if err != nil {
+		// Read again, as another call may have learnt the window meanwhile.
+		traits.DuplicateWindow, trusted = s.traits[to.Name].traits.DuplicateWindow, 10*time.Second
+		if len(traits.Hazards) == 0 {
+			traits.Hazards = []string{"the destination could not be inspected: " + err.Error()}
+		}
+	}
+	s.traits[to.Name] = inspection{traits, time.Now().Add(trusted)}
 	return traits
 }
