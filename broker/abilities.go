@@ -28,7 +28,8 @@ type Traits struct {
 // or removing any.
 type Peeker interface {
 	// Peek passes each dead letter to see, oldest first, until see returns false. A broker that
-	// cannot be read without side effects only counts.
+	// cannot be read without side effects only counts. With a nil see, Peek only counts, at a
+	// cost that does not grow with the backlog: the engine does that twice a minute.
 	Peek(ctx context.Context, see func(lazaret.DeadLetter) bool) (Backlog, error)
 }
 
@@ -37,6 +38,8 @@ type Backlog struct {
 	Count int64
 	// CountOnly means that the messages themselves could not be shown.
 	CountOnly bool
+	// Unknown means that something waits, and that counting it would take reading it.
+	Unknown bool
 }
 
 // Checker is a Broker that can explain the risky settings that it sees. It takes no message.

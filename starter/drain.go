@@ -45,7 +45,7 @@ func (s *Starter) Attend(ctx context.Context, source *sources.Source, log *slog.
 func (s *sink) count(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyEvery)
 	defer cancel()
-	_, err := s.source.Peek(ctx, func(lazaret.DeadLetter) bool { return false })
+	_, err := s.source.Peek(ctx, nil)
 	return err
 }
 

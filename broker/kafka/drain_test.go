@@ -235,3 +235,20 @@ func TestTwoNodesShareATopicWithoutRepeats(t *testing.T) {
 	brokertest.AwaitUnacknowledged(t, f, 0)
 	require.Len(t, kept, 9)
 }
+
+func TestACountFetchesNoRecords(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.bury(t, &kgo.Record{Partition: 0}, &kgo.Record{Partition: 0}, &kgo.Record{Partition: 2})
+	f.cluster.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		t.Error("records were fetched")
+		return nil, nil, false
+	})
+	peeker, ok := f.open(t).(broker.Peeker)
+	require.True(t, ok)
+
+	backlog, err := peeker.Peek(t.Context(), nil)
+
+	require.NoError(t, err)
+	require.Equal(t, broker.Backlog{Count: 3}, backlog)
+}

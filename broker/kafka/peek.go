@@ -26,7 +26,7 @@ func (c *cluster) Peek(ctx context.Context, see func(lazaret.DeadLetter) bool) (
 		return broker.Backlog{}, err
 	}
 	var backlog broker.Backlog
-	for wanted := true; wanted; backlog.Count++ {
+	for wanted := see != nil; wanted; backlog.Count++ {
 		for _, cursor := range cursors {
 			if err := cursor.fill(ctx, c.client); err != nil {
 				return broker.Backlog{}, err

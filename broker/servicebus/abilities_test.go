@@ -129,6 +129,22 @@ func TestPeekShowsEveryDeadLetterOldestFirstAndTakesNone(t *testing.T) {
 	}
 }
 
+func TestACountReadsNoMessagesOrIsUnknown(t *testing.T) {
+	r := newRig(t)
+	source := r.openOrders()
+	countWithout := func(denied double.Rights) broker.Backlog {
+		r.Deny(denied)
+		backlog, err := source.Peek(patient(t), nil)
+		require.NoError(t, err)
+		return backlog
+	}
+	require.Equal(t, broker.Backlog{}, countWithout(double.Manage))
+
+	r.put(ordersDead, plain("m1"), plain("m2"))
+	require.Equal(t, broker.Backlog{Count: 2}, countWithout(double.Listen))
+	require.Equal(t, broker.Backlog{Unknown: true}, countWithout(double.Manage))
+}
+
 func TestCheckExplainsWhatItSees(t *testing.T) {
 	t.Parallel()
 	guarded := double.SubscriptionOptions{TargetProperty: "replay_for"}

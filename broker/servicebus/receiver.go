@@ -70,6 +70,9 @@ func (r *receiver) peek(ctx context.Context, fromSequence int64, limit int) ([]l
 // Peek implements broker.Peeker. When see stops early, the count comes from the management API,
 // or failing that from peeking at the rest.
 func (b *bus) Peek(ctx context.Context, see func(lazaret.DeadLetter) bool) (broker.Backlog, error) {
+	if see == nil {
+		return b.count(ctx)
+	}
 	r, err := b.newReceiver()
 	if err != nil {
 		return broker.Backlog{}, err
@@ -96,4 +99,21 @@ func (b *bus) Peek(ctx context.Context, see func(lazaret.DeadLetter) bool) (brok
 		}
 		from = *last + 1
 	}
+}
+
+// count asks the management API. Failing that, one peeked message tells whether there are any.
+func (b *bus) count(ctx context.Context) (broker.Backlog, error) {
+	if b.settings.Discover != "" {
+		return broker.Backlog{}, errPattern
+	}
+	if counts, err := b.namespace.management.counts(ctx, b.entity); err == nil {
+		return broker.Backlog{Count: counts.of(b.settings)}, nil
+	}
+	r, err := b.newReceiver()
+	if err != nil {
+		return broker.Backlog{}, err
+	}
+	defer r.connection.close() //nolint:contextcheck // It must close after ctx has ended too.
+	first, err := r.peek(ctx, 0, 1)
+	return broker.Backlog{Unknown: len(first) > 0}, err
 }

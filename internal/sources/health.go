@@ -73,7 +73,7 @@ func (s *Source) Peek(ctx context.Context, see func(lazaret.DeadLetter) bool) (b
 	backlog, err := peeker.Peek(ctx, see)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.health.Waiting = &backlog.Count; err != nil {
+	if s.health.Waiting = &backlog.Count; err != nil || backlog.Unknown {
 		s.health.Waiting = nil
 	}
 	return backlog, err
