@@ -48,6 +48,8 @@ func (q *queue) rebuild(url queueURL, message broker.Outgoing) (replay, error) {
 	}
 
 	built := replay{own: original.ownAttributes(), request: envelopeFor(url, original, message)}
+	// A framework writes its failure attributes again if the replay fails, and needs their places.
+	spare := maxAttributes - len(built.own)
 	built.own.strip(func(name string) bool { return message.Strip != nil && message.Strip(name) })
 	additions := slices.Clone(message.Stamp)
 	if message.Rewritten || !captured {
@@ -58,7 +60,7 @@ func (q *queue) rebuild(url queueURL, message broker.Outgoing) (replay, error) {
 	if len(built.own) > maxAttributes {
 		return replay{}, fmt.Errorf("the message has %d headers, and SQS takes %d", len(built.own), maxAttributes)
 	}
-	built.add(additions)
+	built.add(additions, spare)
 	return built, nil
 }
 
@@ -78,8 +80,9 @@ func nativeFromFields(message broker.Outgoing) (native, error) {
 	return converted, nil
 }
 
-// add replaces the attributes that are there, and queues the rest for the room that is left.
-func (r *replay) add(headers []lazaret.Header) {
+// add replaces the attributes that are there, and queues the rest for the spare places. The
+// replay's id and the message's own id and type may also take a place that stripping has freed.
+func (r *replay) add(headers []lazaret.Header, spare int) {
 	for _, header := range headers {
 		_, present := r.own[header.Name]
 		packed := r.own.replacePacked(header)
@@ -95,7 +98,13 @@ func (r *replay) add(headers []lazaret.Header) {
 			r.stamp = append(r.stamp, header)
 		}
 	}
-	r.stamp = r.stamp[:min(len(r.stamp), maxAttributes-len(r.own))]
+	needed := slices.IndexFunc(r.stamp, func(header lazaret.Header) bool {
+		return isStamp(header.Name) && header.Name != lazaret.HeaderReplayID
+	})
+	if needed < 0 {
+		needed = len(r.stamp)
+	}
+	r.stamp = r.stamp[:min(len(r.stamp), max(spare, needed), maxAttributes-len(r.own))]
 }
 
 // withStamp returns the request with the first few headers of the stamp.

@@ -258,3 +258,33 @@ func TestANewIDReplacesThePackedOne(t *testing.T) {
 
 	require.Equal(t, attributes{pack: text(`{"NServiceBus.MessageId":"new"}`)}, f.consume(t, f.workURL).MessageAttributes)
 }
+
+func TestAProducersLazaretAttributesAreReplayed(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, standard)
+	own := attributes{"lazaret-contract": text("order.v2"), "lazaret-causation-id": text("m0")}
+
+	replayed := f.replay(t, f.captureSent(t, "body", own))
+
+	require.Equal(t, stamped(own), replayed.MessageAttributes)
+}
+
+func TestTheStampLeavesAFrameworkThePlacesOfItsFailureAttributes(t *testing.T) {
+	t.Parallel()
+	for _, own := range []int{6, 7} {
+		f := newFake(t, standard)
+		failed := mixedAttributes(own)
+		for i := range 3 {
+			failed[fmt.Sprint("fault", i)] = text("boom")
+		}
+		message := replayOf(f.captureSent(t, "body", failed), "replay-1")
+		message.Stamp = []lazaret.Header{lazaret.StringHeader(lazaret.HeaderReplayID, "replay-1"), lazaret.StringHeader(lazaret.HeaderCaseID, "c-1")}
+		message.Strip = func(name string) bool { return strings.HasPrefix(name, "fault") }
+
+		require.NoError(t, f.publish(t, f.workURL, message))
+
+		want := mixedAttributes(own)
+		want[lazaret.HeaderReplayID] = text("replay-1")
+		require.Equal(t, want, f.consume(t, f.workURL).MessageAttributes)
+	}
+}

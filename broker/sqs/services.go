@@ -67,7 +67,12 @@ func (n native) ownAttributes() attributes {
 
 // isStamp leaves out the link to an original, which stays true over later replays.
 func isStamp(name string) bool {
-	return strings.HasPrefix(name, "lazaret-") && name != lazaret.HeaderOriginalID
+	switch name {
+	case lazaret.HeaderReplayID, lazaret.HeaderCaseID, lazaret.HeaderApprovedBy, lazaret.HeaderReason, lazaret.HeaderReplayedAt:
+		return true
+	default:
+		return false
+	}
 }
 
 func (n native) isTruncated() bool {
