@@ -27,10 +27,11 @@ func (c *cluster) deadLetter(record *kgo.Record) lazaret.DeadLetter {
 	return lazaret.DeadLetter{
 		Message: message,
 		Origin: lazaret.Origin{
-			Broker:     kind,
-			Address:    c.settings.OriginTopic,
-			Sequence:   new(record.Offset),
-			DeliveryID: fmt.Sprintf("%s/%d/%d", record.Topic, record.Partition, record.Offset),
+			Broker:   kind,
+			Address:  c.settings.OriginTopic,
+			Sequence: new(record.Offset),
+			// The time tells apart a topic that was deleted and made again, whose offsets start over.
+			DeliveryID: fmt.Sprintf("%s/%d/%d@%d", record.Topic, record.Partition, record.Offset, record.Timestamp.UnixMilli()),
 			EnqueuedAt: plausibleTime(record.Timestamp),
 		},
 	}
