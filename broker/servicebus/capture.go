@@ -18,6 +18,8 @@ var brokerReasons = []string{
 
 const (
 	lossMalformed = "Part of the message is not well-formed AMQP. That part is kept as the end of the body, and a replay sends the body as one data section."
+	lossNoRoom    = "The message is at a size limit of Service Bus, so a replay may have no room for Lazaret's properties. " +
+		"If it fails again, it is matched to its case by its id and body."
 	// partitionShift is where a sequence number holds its partition.
 	partitionShift = 48
 )
@@ -31,7 +33,23 @@ func (b *bus) capture(encoded []byte) (letter lazaret.DeadLetter, lockedUntil ti
 		letter.Losses = []string{lossMalformed}
 	}
 	letter.Message, letter.Failure, letter.Origin = readMessage(message), b.readFailure(message), b.readOrigin(message)
-	return letter, message.Annotations.Get(wire.AnnotationLockedUntil).Time()
+	lockedUntil = message.Annotations.Get(wire.AnnotationLockedUntil).Time()
+	if letter.Origin.NoRoomForStamp = nearlyFull(message, len(encoded)); letter.Origin.NoRoomForStamp {
+		letter.Losses = append(letter.Losses, lossNoRoom)
+	}
+	return letter, lockedUntil
+}
+
+// nearlyFull reports whether the message, as it was sent, is just under one of the tiers' default
+// size limits. The entity's own limit takes the Manage right to read.
+func nearlyFull(message wire.Message, deliveredSize int) bool {
+	const standardLimit, premiumLimit, replayIDBytes = 256 << 10, 1 << 20, 128
+	if deliveredSize <= standardLimit-replayIDBytes || deliveredSize > 2*premiumLimit {
+		return false
+	}
+	dropBrokerFields(&message)
+	size := len(message.Encode())
+	return slices.ContainsFunc([]int{standardLimit, premiumLimit}, func(limit int) bool { return size > limit-replayIDBytes && size <= limit })
 }
 
 func readMessage(message wire.Message) lazaret.Message {

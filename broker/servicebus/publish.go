@@ -18,13 +18,15 @@ type refusal struct {
 	permanent bool
 }
 
+var errTooLarge = errors.New("with its properties, the message is larger than the entity allows")
+
 var refusals = map[amqp.ErrCond]refusal{
 	"com.microsoft:server-busy":       {meaning: "the namespace is throttling requests"},
 	"com.microsoft:entity-disabled":   {meaning: "the entity is disabled"},
 	amqp.ErrCondResourceLimitExceeded: {meaning: "the entity is full"},
 	amqp.ErrCondNotFound:              {meaning: "there is no such entity", permanent: true},
 	amqp.ErrCondUnauthorizedAccess:    {meaning: "the credentials are wrong or lack the Send right", permanent: true},
-	amqp.ErrCondMessageSizeExceeded:   {meaning: "with its properties, the message is larger than the entity allows", permanent: true},
+	amqp.ErrCondMessageSizeExceeded:   {meaning: errTooLarge.Error(), permanent: true},
 	amqp.ErrCondNotAllowed: {
 		meaning:   "the entity does not take this message; it may need a session id, equal to any partition key",
 		permanent: true,
@@ -37,16 +39,23 @@ func (b *bus) Publish(ctx context.Context, to broker.Destination, outgoing broke
 	if path == "" {
 		return fmt.Errorf("%w: the destination names no queue or topic", lazaret.ErrPermanent)
 	}
-	message, err := b.compose(to, outgoing)
-	if err != nil {
-		return fmt.Errorf("%w: %w", lazaret.ErrPermanent, err)
-	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	encoded := message.Encode()
-	stale, err := b.send(ctx, path, encoded)
-	if stale {
-		_, err = b.send(ctx, path, encoded)
+	// A message that is refused for its size did not arrive, and may fit with less of the stamp.
+	var err error
+	for _, stamp := range broker.Stamps(outgoing.Stamp) {
+		message, unfit := b.compose(to, outgoing, stamp)
+		if unfit != nil {
+			return fmt.Errorf("%w: %w", lazaret.ErrPermanent, unfit)
+		}
+		encoded := message.Encode()
+		var stale bool
+		if stale, err = b.send(ctx, path, encoded); stale {
+			_, err = b.send(ctx, path, encoded)
+		}
+		if !errors.Is(err, errTooLarge) {
+			break
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("send to %s: %w", path, err)
@@ -91,6 +100,8 @@ func notSent(err error) error {
 	switch {
 	case !known:
 		return err
+	case condition == amqp.ErrCondMessageSizeExceeded:
+		return fmt.Errorf("%w: %w (%s)", lazaret.ErrPermanent, errTooLarge, condition)
 	case refused.permanent:
 		return fmt.Errorf("%w: %s (%s)", lazaret.ErrPermanent, refused.meaning, condition)
 	default:

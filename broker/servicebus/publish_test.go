@@ -252,3 +252,26 @@ func BenchmarkPublish(b *testing.B) {
 		require.NoError(b, source.Publish(b.Context(), to, message))
 	}
 }
+
+func TestAMessageNearTheSizeLimitIsReplayedWithLessOfTheStamp(t *testing.T) {
+	t.Parallel()
+	const limit = 256 << 10
+	for room, wantID := range map[int]string{20: "", 200: "replay-1"} {
+		r := startRig(t, double.Options{}, double.QueueOptions{})
+		full := plain("m1")
+		full.Body = wire.DataBody(make([]byte, limit))
+		full.Body = wire.DataBody(make([]byte, 2*limit-len(full.Encode())-room))
+		r.put(ordersDead, full)
+		source := r.openOrders()
+		letter := r.captureOne(source)
+		require.Equal(t, wantID == "", letter.Origin.NoRoomForStamp)
+		message := outgoing(letter, "replay-1")
+		message.Stamp = append(message.Stamp, lazaret.StringHeader(lazaret.HeaderApprovedBy, string(make([]byte, 300))))
+
+		require.NoError(t, source.Publish(patient(t), resolve(t, source, letter.Origin), message))
+
+		require.Equal(t, 1, r.Count(orders))
+		require.Equal(t, wantID, r.last(orders).Application.Get(lazaret.HeaderReplayID).Text())
+		require.Nil(t, r.last(orders).Application.Get(lazaret.HeaderApprovedBy))
+	}
+}

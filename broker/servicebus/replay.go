@@ -16,8 +16,8 @@ var brokerAnnotations = []string{
 	"x-opt-enqueue-sequence-number", "x-opt-scheduled-enqueue-time", "x-opt-message-state", "x-opt-partition-id", "x-opt-lock-token",
 }
 
-// compose builds the message to send.
-func (b *bus) compose(to broker.Destination, outgoing broker.Outgoing) (wire.Message, error) {
+// compose builds the message to send, with that much of its stamp.
+func (b *bus) compose(to broker.Destination, outgoing broker.Outgoing, stamp []lazaret.Header) (wire.Message, error) {
 	build := fromFields
 	if isNative(outgoing.Message.Native) {
 		build = fromNative
@@ -30,7 +30,11 @@ func (b *bus) compose(to broker.Destination, outgoing broker.Outgoing) (wire.Mes
 	if outgoing.Strip != nil {
 		message.Application = message.Application.WithoutFunc(outgoing.Strip)
 	}
+	// What is left out of the stamp must not stay behind from an earlier replay.
 	for _, header := range outgoing.Stamp {
+		message.Application = message.Application.Without(header.Name)
+	}
+	for _, header := range stamp {
 		setProperty(&message, header.Name, header.Value)
 	}
 	if property := b.settings.TargetProperty; property != "" && to.Target.Topic != "" {
