@@ -49,6 +49,7 @@ func TestTheDocumentedRightsAreEnough(t *testing.T) {
 		allow(kmsg.ACLResourceTypeTopic, workTopic, kmsg.ACLOperationWrite),
 		// This one is for the test, which has no other way to make a dead letter.
 		allow(kmsg.ACLResourceTypeTopic, deadLetterTopic, kmsg.ACLOperationWrite))
+	f.settings.OriginTopic = "shared-orders"
 	source := f.Source()
 	source.ReplayTo.Topic = workTopic
 	require.Equal(t, "ok: Reached topic orders-dlt, with 3 partition(s).\nok: Reached destination topic orders.\n", check(t, source))
@@ -92,4 +93,12 @@ func TestCheckExplainsRiskySettings(t *testing.T) {
 	require.Contains(t, found, "warning: A replay reaches every consumer group")
 	require.Contains(t, found, "problem: Another program is in consumer group billing")
 	require.Contains(t, found, "problem: Destination missing cannot be used")
+}
+
+func TestCheckWarnsOfAFanOutWhenReplayToIsTheTopicThatFailed(t *testing.T) {
+	t.Parallel()
+	source := newFixture(t).Source()
+	source.ReplayTo.Topic = source.Kafka.OriginTopic
+
+	require.Contains(t, check(t, source), "warning: A replay reaches every consumer group")
 }
