@@ -18,8 +18,11 @@ type DeadLetter struct {
 // Message is what the producer sent.
 type Message struct {
 	// ID is the application's id, never one that a broker assigns to a delivery.
-	ID   string `json:"id,omitempty"`
-	Type string `json:"type,omitempty"`
+	ID string `json:"id,omitempty"`
+	// IDScope names the producer within which ID is unique, where the format has one. Two messages
+	// are the same only if both agree.
+	IDScope string `json:"id_scope,omitempty"`
+	Type    string `json:"type,omitempty"`
 	// Contract names the schema and its version, such as "order.confirmed.v2".
 	Contract      string `json:"contract,omitempty"`
 	ContentType   string `json:"content_type,omitempty"`

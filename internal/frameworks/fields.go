@@ -24,6 +24,7 @@ const (
 	partition // decimal
 	offset    // decimal
 	messageID
+	idScope
 	messageType
 	contract
 	contentType
@@ -46,6 +47,7 @@ func (v *values) complete(letter *lazaret.DeadLetter) {
 		consumerVersion: &failure.ConsumerVersion,
 		address:         &letter.Origin.Address,
 		messageID:       &message.ID,
+		idScope:         &message.IDScope,
 		messageType:     &message.Type,
 		contract:        &message.Contract,
 		contentType:     &message.ContentType,

@@ -323,3 +323,11 @@ func TestARewriteRenamesOnlyTheHeadersThatHoldItsIDAndType(t *testing.T) {
 		require.Equal(t, test.want, got, name)
 	}
 }
+
+func TestACloudEventsSourceScopesItsIDAndDoesNotChangeIt(t *testing.T) {
+	t.Parallel()
+	for _, prefix := range []string{"ce_", "cloudEvents_", "cloudEvents:"} {
+		letter := read(lazaret.DeadLetter{}, headers(prefix+"id", "1", prefix+"source", "/shop/eu"))
+		require.Equal(t, lazaret.Message{ID: "1", IDScope: "/shop/eu"}, letter.Message)
+	}
+}
