@@ -76,6 +76,9 @@ type Origin struct {
 	Partition *int32 `json:"partition,omitempty"`
 	// Sequence is the offset or sequence number, which orders messages within a partition.
 	Sequence *int64 `json:"sequence,omitempty,string"`
+	// Stream names what Sequence counts in while Partition is unknown, such as one partition of a
+	// dead-letter topic. It never chooses where a replay goes.
+	Stream string `json:"stream,omitempty"`
 	// DeliveryID is equal only when the very same dead letter is delivered again. It is empty
 	// where the broker has no such thing.
 	DeliveryID string `json:"delivery_id,omitempty"`

@@ -24,14 +24,16 @@ func (c *cluster) deadLetter(record *kgo.Record) lazaret.DeadLetter {
 		message.Headers = append(message.Headers, readableHeader(header))
 	}
 	message.ID, message.Type = textOf(message, c.settings.IDHeader), textOf(message, c.settings.TypeHeader)
+	stream := fmt.Sprintf("%s/%d", record.Topic, record.Partition)
 	return lazaret.DeadLetter{
 		Message: message,
 		Origin: lazaret.Origin{
 			Broker:   kind,
 			Address:  c.settings.OriginTopic,
 			Sequence: new(record.Offset),
+			Stream:   stream,
 			// The time tells apart a topic that was deleted and made again, whose offsets start over.
-			DeliveryID: fmt.Sprintf("%s/%d/%d@%d", record.Topic, record.Partition, record.Offset, record.Timestamp.UnixMilli()),
+			DeliveryID: fmt.Sprintf("%s/%d@%d", stream, record.Offset, record.Timestamp.UnixMilli()),
 			EnqueuedAt: plausibleTime(record.Timestamp),
 		},
 	}

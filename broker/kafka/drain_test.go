@@ -51,7 +51,9 @@ func TestCaptureLeavesTheOriginToFrameworks(t *testing.T) {
 
 	letter := f.capture(t, &kgo.Record{Partition: 2, Key: []byte("order-7"), Timestamp: at})
 
-	require.Equal(t, lazaret.Origin{Broker: "kafka", Sequence: new(int64(0)), DeliveryID: "orders-dlt/2/0@1777636800000", EnqueuedAt: at}, letter.Origin)
+	require.Equal(t, lazaret.Origin{
+		Broker: "kafka", Sequence: new(int64(0)), Stream: "orders-dlt/2", DeliveryID: "orders-dlt/2/0@1777636800000", EnqueuedAt: at,
+	}, letter.Origin)
 	require.Equal(t, "order-7", letter.Message.OrderingKey)
 }
 
