@@ -20,6 +20,7 @@ const (
 	lossMalformed = "Part of the message is not well-formed AMQP. That part is kept as the end of the body, and a replay sends the body as one data section."
 	lossNoRoom    = "The message is at a size limit of Service Bus, so a replay may have no room for Lazaret's properties. " +
 		"If it fails again, it is matched to its case by its id and body."
+	lossForwardedOrder = "The dead letter was forwarded, so it is ordered within its session by when it failed, not by when it was sent."
 	// partitionShift is where a sequence number holds its partition.
 	partitionShift = 48
 )
@@ -33,6 +34,9 @@ func (b *bus) capture(encoded []byte) (letter lazaret.DeadLetter, lockedUntil ti
 		letter.Losses = []string{lossMalformed}
 	}
 	letter.Message, letter.Failure, letter.Origin = readMessage(message), b.readFailure(message), b.readOrigin(message)
+	if b.settings.Forwarded && letter.Message.OrderingKey != "" {
+		letter.Losses = append(letter.Losses, lossForwardedOrder)
+	}
 	lockedUntil = message.Annotations.Get(wire.AnnotationLockedUntil).Time()
 	if letter.Origin.NoRoomForStamp = nearlyFull(message, len(encoded)); letter.Origin.NoRoomForStamp {
 		letter.Losses = append(letter.Losses, lossNoRoom)

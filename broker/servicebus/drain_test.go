@@ -277,3 +277,15 @@ func TestAForwardedDeadLetterReturnsToTheEntityThatItFailedIn(t *testing.T) {
 		require.ErrorContains(t, err, "replay_to")
 	}
 }
+
+func TestAForwardedSessionMessageSaysThatItsOrderIsThatOfFailure(t *testing.T) {
+	r := newRig(t)
+	inSession := plain("m1")
+	inSession.Properties = inSession.Properties.With(wire.PropertyGroupID, wire.String("cart-7"))
+	forwarded := r.open(config.ServiceBus{Queue: orders, Forwarded: true})
+
+	r.put(orders, inSession)
+	require.Equal(t, []string{lossForwardedOrder}, r.captureOne(forwarded).Losses)
+	r.put(orders, plain("m2"))
+	require.Empty(t, r.captureOne(forwarded).Losses)
+}
