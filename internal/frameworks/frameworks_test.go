@@ -195,7 +195,7 @@ var samples = map[string]struct {
 	},
 	"CloudEvents on Kafka": {
 		rest: headers("ce_id", "m1", "ce_source", "/shop", "ce_type", "order.placed"),
-		want: lazaret.DeadLetter{Message: lazaret.Message{ID: "m1", Type: "order.placed"}},
+		want: lazaret.DeadLetter{Message: lazaret.Message{ID: "m1", IDScope: "/shop", Type: "order.placed"}},
 	},
 	"CloudEvents on AMQP": {
 		rest: headers("cloudEvents:id", "m1", "cloudEvents_type", "order.placed"),
