@@ -51,7 +51,9 @@ func TestCaptureLeavesTheOriginToFrameworks(t *testing.T) {
 
 	letter := f.capture(t, &kgo.Record{Partition: 2, Key: []byte("order-7"), Timestamp: at})
 
-	require.Equal(t, lazaret.Origin{Broker: "kafka", Sequence: new(int64(0)), DeliveryID: "orders-dlt/2/0", EnqueuedAt: at}, letter.Origin)
+	require.Equal(t, lazaret.Origin{
+		Broker: "kafka", Sequence: new(int64(0)), Stream: "orders-dlt/2", DeliveryID: "orders-dlt/2/0@1777636800000", EnqueuedAt: at,
+	}, letter.Origin)
 	require.Equal(t, "order-7", letter.Message.OrderingKey)
 }
 
@@ -234,4 +236,21 @@ func TestTwoNodesShareATopicWithoutRepeats(t *testing.T) {
 
 	brokertest.AwaitUnacknowledged(t, f, 0)
 	require.Len(t, kept, 9)
+}
+
+func TestACountFetchesNoRecords(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.bury(t, &kgo.Record{Partition: 0}, &kgo.Record{Partition: 0}, &kgo.Record{Partition: 2})
+	f.cluster.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		t.Error("records were fetched")
+		return nil, nil, false
+	})
+	peeker, ok := f.open(t).(broker.Peeker)
+	require.True(t, ok)
+
+	backlog, err := peeker.Peek(t.Context(), nil)
+
+	require.NoError(t, err)
+	require.Equal(t, broker.Backlog{Count: 3}, backlog)
 }

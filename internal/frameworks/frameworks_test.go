@@ -195,7 +195,7 @@ var samples = map[string]struct {
 	},
 	"CloudEvents on Kafka": {
 		rest: headers("ce_id", "m1", "ce_source", "/shop", "ce_type", "order.placed"),
-		want: lazaret.DeadLetter{Message: lazaret.Message{ID: "m1", Type: "order.placed"}},
+		want: lazaret.DeadLetter{Message: lazaret.Message{ID: "m1", IDScope: "/shop", Type: "order.placed"}},
 	},
 	"CloudEvents on AMQP": {
 		rest: headers("cloudEvents:id", "m1", "cloudEvents_type", "order.placed"),
@@ -302,5 +302,32 @@ func TestAnApplicationsOwnHeadersWithPlainNamesAreReplayed(t *testing.T) {
 	for _, name := range []string{"attempts", "failed-at", "retry-count", "x-original-sender", "original-destination"} {
 		message.Headers = append(message.Headers, lazaret.StringHeader(name, "1"))
 		require.False(t, frameworks.Strip(message)(name), name)
+	}
+}
+
+func TestARewriteRenamesOnlyTheHeadersThatHoldItsIDAndType(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		newType   string
+		has, want []lazaret.Header
+	}{
+		"the same type":    {"Old", headers("ce_id", "1", "ce_type", "Old"), headers("ce_id", "new")},
+		"a new type":       {"New", headers("rbs2-msg-id", "1", "rbs2-msg-type", "Old, Shop"), headers("rbs2-msg-type", "New", "rbs2-msg-id", "new")},
+		"an application's": {"New", headers("id", "1", "message-type", "Old", "MessageId", "1"), nil},
+		"a framework's form": {
+			"Shop:New", headers("MT-Reason", "fault", "MessageId", "1", "MT-MessageType", "urn:message:Old", "MT-Fault-MessageType", "Old"),
+			headers("MT-MessageType", "urn:message:Shop:New", "MessageId", "65ad4d01-c776-521f-ad24-46a0d8082e37"),
+		},
+	} {
+		got := frameworks.Renamed(lazaret.Message{ID: "1", Type: "Old", Headers: test.has}, lazaret.Message{ID: "new", Type: test.newType})
+		require.Equal(t, test.want, got, name)
+	}
+}
+
+func TestACloudEventsSourceScopesItsIDAndDoesNotChangeIt(t *testing.T) {
+	t.Parallel()
+	for _, prefix := range []string{"ce_", "cloudEvents_", "cloudEvents:"} {
+		letter := read(lazaret.DeadLetter{}, headers(prefix+"id", "1", prefix+"source", "/shop/eu"))
+		require.Equal(t, lazaret.Message{ID: "1", IDScope: "/shop/eu"}, letter.Message)
 	}
 }

@@ -1,5 +1,7 @@
 package frameworks
 
+import "github.com/lazaret-dlq/lazaret"
+
 // framework is what one framework writes in the headers of a message.
 type framework struct {
 	name string
@@ -28,7 +30,7 @@ var table = []framework{
 			{header: "lazaret-contract", field: contract},
 			{header: "lazaret-causation-id", field: causationID},
 		},
-		strip: []string{"lazaret-consumer", "lazaret-consumer-version", "lazaret-failure-*"},
+		strip: []string{"lazaret-consumer", "lazaret-consumer-version", "lazaret-failure-*", lazaret.HeaderReplayQueue},
 	},
 	{
 		name:   "NServiceBus",
@@ -65,8 +67,8 @@ var table = []framework{
 			{header: "MT-Fault-RetryCount", field: attempts, format: plus(1, verbatim)},
 			{header: "MT-Fault-Timestamp", field: failedAt},
 			{header: "MT-Fault-MessageType", field: messageType},
-			{header: "MT-MessageType", field: messageType, format: extract(`^(?:urn:message:)?([^;]+)`)},
-			{header: "MessageId", field: messageID, with: "MT-Reason"},
+			{header: "MT-MessageType", field: messageType, format: extract(`^(?:urn:message:)?([^;]+)`), write: asMessageURN},
+			{header: "MessageId", field: messageID, write: asUUID, with: "MT-Reason"},
 		},
 		strip: []string{"MT-Fault-*", "MT-Reason", "MT-Redelivery-Count"},
 		keep:  []string{"MT-Fault-Address"},
@@ -101,7 +103,7 @@ var table = []framework{
 			{header: "failed-at", field: failedAt, format: unixMilliseconds, with: "exception-type"},
 			{header: "attempts", field: attempts, with: "exception-type"},
 			{header: "message-type", field: messageType, with: "exception-type"},
-			{header: "id", field: messageID, with: "exception-type"},
+			{header: "id", field: messageID, write: asUUID, with: "exception-type"},
 		},
 		strip: []string{
 			"exception-type", "exception-message", "exception-stack", "failed-at", "attempts",
@@ -118,7 +120,8 @@ var table = []framework{
 			{header: "x-exception-message", field: description},
 			{header: "x-exception-stacktrace", field: stackTrace},
 			{header: "x-original-topic", field: address},
-			// Only the default exchange routes by a queue's name.
+			// Only the default exchange routes by a queue's name, and a replay may name its queue apart.
+			{header: lazaret.HeaderReplayQueue, field: address, withEmpty: "x-original-exchange"},
 			{header: "x-original-routingKey", field: address, withEmpty: "x-original-exchange"},
 			{header: "x-original-partition", field: partition, format: bigEndian(4)},
 			{header: "x-original-offset", field: offset, format: bigEndian(8)},
@@ -216,12 +219,15 @@ var table = []framework{
 		name: "CloudEvents",
 		facts: []fact{
 			{header: "ce_id", field: messageID},
+			{header: "ce_source", field: idScope, with: "ce_id"},
 			{header: "ce_type", field: messageType},
 			{header: "ce_dataschema", field: contract},
 			{header: "cloudEvents_id", field: messageID},
+			{header: "cloudEvents_source", field: idScope, with: "cloudEvents_id"},
 			{header: "cloudEvents_type", field: messageType},
 			{header: "cloudEvents_dataschema", field: contract},
 			{header: "cloudEvents:id", field: messageID},
+			{header: "cloudEvents:source", field: idScope, with: "cloudEvents:id"},
 			{header: "cloudEvents:type", field: messageType},
 			{header: "cloudEvents:dataschema", field: contract},
 		},
