@@ -87,6 +87,11 @@ type Match struct {
 	Group  string        `yaml:"group"`
 }
 
+// Filter returns the filter that selects what matches.
+func (m Match) Filter() lazaret.Filter {
+	return lazaret.Filter{Class: m.Class, Reason: m.Reason, Type: m.Type, Group: m.Group}
+}
+
 // Limit returns AtMost or its default.
 func (p StandingPlan) Limit() int { return cmp.Or(p.AtMost, 2) }
 

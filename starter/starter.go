@@ -90,6 +90,9 @@ func unwrap(outer lazaret.DeadLetter) lazaret.DeadLetter {
 	}
 	envelope, origin := outer.Message, outer.Origin
 	origin.Address, origin.Partition, origin.Sequence = cmp.Or(inner.Origin.Address, origin.Address), inner.Origin.Partition, cmp.Or(inner.Origin.Sequence, origin.Sequence)
+	if inner.Origin.Sequence != nil {
+		origin.Stream = ""
+	}
 	inner.Message.Native, inner.Message.OrderingKey = nil, cmp.Or(inner.Message.OrderingKey, envelope.OrderingKey)
 	return lazaret.DeadLetter{Message: inner.Message, Failure: inner.Failure, Origin: origin, Envelope: &envelope}
 }

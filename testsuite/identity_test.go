@@ -134,6 +134,12 @@ func TestIdentity(t *testing.T) {
 		l.Message.Body = []byte(`{"order":"other"}`)
 		require.Equal(t, id, s.caseOf(t, s.receipt(t, l).CaseID).LinkedTo)
 	})
+	row("an equal id and body from another CloudEvents source is a separate case", func(t *testing.T, l lazaret.DeadLetter) {
+		for _, producer := range []string{"/shop", "/warehouse"} {
+			l.Message.IDScope = producer
+			require.Equal(t, lazaret.Opened, s.receipt(t, l).Result)
+		}
+	})
 	row("equal bodies with no id are separate cases", func(t *testing.T, l lazaret.DeadLetter) {
 		l.Message.ID = ""
 		first, second := s.receipt(t, l), s.receipt(t, l)

@@ -120,3 +120,13 @@ func TestOrderHoldsForAnyIncident(t *testing.T) {
 		return h.Kind == lazaret.HazardOrder && strings.Contains(h.Text, fmt.Sprintf("outside this plan for %d cases", behindOutsiders))
 	}), "%v", plan.Outlook.Hazards)
 }
+
+func TestOffsetsOfTwoDeadLetterPartitionsAreNotCompared(t *testing.T) {
+	t.Parallel()
+	s := openShop(t)
+	earlier, later := at("k", 900), at("k", 7)
+	earlier.Origin.Stream, earlier.Origin.EnqueuedAt = "orders.dlt/0", time.Now().Add(-time.Hour)
+	later.Origin.Stream, later.Origin.EnqueuedAt = "orders.dlt/1", time.Now()
+	s.Recover(t, of(lazaret.Replay, s.Report(t, orders, later, earlier)...))
+	require.Equal(t, []string{"k900", "k7"}, s.sentOrders())
+}

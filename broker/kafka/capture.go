@@ -30,6 +30,7 @@ func (c *cluster) deadLetter(record *kgo.Record) lazaret.DeadLetter {
 		Origin: lazaret.Origin{
 			Broker:   kind,
 			Address:  c.settings.OriginTopic,
+			Assumed:  c.settings.OriginTopic != "",
 			Sequence: new(record.Offset),
 			Stream:   stream,
 			// The time tells apart a topic that was deleted and made again, whose offsets start over.
@@ -61,10 +62,21 @@ func readableHeader(header kgo.RecordHeader) lazaret.Header {
 // readableKey spells a binary key in text that a database can index. Small big-endian numbers are
 // valid UTF-8, and are told by their zero bytes.
 func readableKey(key []byte) string {
-	if utf8.Valid(key) && !bytes.Contains(key, []byte{0}) {
+	if utf8.Valid(key) && !bytes.Contains(key, []byte{0}) && !bytes.HasPrefix(key, []byte(binaryKey)) {
 		return string(key)
 	}
-	return "base64:" + base64.StdEncoding.EncodeToString(key)
+	return binaryKey + base64.StdEncoding.EncodeToString(key)
+}
+
+const binaryKey = "base64:"
+
+// keyBytes undoes readableKey.
+func keyBytes(readable string) []byte {
+	encoded, isBinary := strings.CutPrefix(readable, binaryKey)
+	if key, err := base64.StdEncoding.DecodeString(encoded); isBinary && err == nil {
+		return key
+	}
+	return []byte(readable)
 }
 
 // plausibleTime drops a missing timestamp (-1), and one that a producer gave in the wrong unit,

@@ -73,7 +73,7 @@ func (c *cluster) rebuild(message broker.Outgoing) (*kgo.Record, error) {
 func recordFromFields(message lazaret.Message) (*kgo.Record, error) {
 	record := &kgo.Record{}
 	if message.OrderingKey != "" {
-		record.Key = []byte(message.OrderingKey)
+		record.Key = keyBytes(message.OrderingKey)
 	}
 	for _, header := range message.Headers {
 		value, err := headerBytes(header)

@@ -3,7 +3,6 @@ package alerts
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -74,12 +73,9 @@ func retries(source *sources.Source, name string) *store.Selection {
 		return nil
 	}
 	rule := source.StandingPlans[i]
-	limits := store.StandingLimits{MaxRuns: rule.Limit(), MaxReplays: math.MaxInt32, QuietSince: time.Now().Add(rule.Delay())}
-	if rule.Route == lazaret.Replay {
-		limits.MaxReplays = source.MaxReplays
-	}
-	when := rule.When
-	return &store.Selection{Filter: lazaret.Filter{Class: when.Class, Reason: when.Reason, Type: when.Type, Group: when.Group}, Standing: &limits}
+	limits := store.LimitsOf(rule, source.MaxReplays)
+	limits.QuietSince = time.Now().Add(rule.Delay())
+	return &store.Selection{Filter: rule.When.Filter(), Standing: &limits}
 }
 
 func (s *survey) checkPaused(ctx context.Context, source *sources.Source, plan store.Plan) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -33,10 +32,8 @@ func (o *Ops) applyRule(ctx context.Context, source *sources.Source, rule config
 	name := "rule:" + rule.Name
 	const longestBackoff = 6
 	plan, stops, err := o.Store.LatestPlanOfRule(ctx, source.Name, rule.Name, longestBackoff)
-	limits := store.StandingLimits{MaxCases: maxStandingCases, MaxRuns: rule.Limit(), MaxReplays: math.MaxInt32, QuietSince: time.Now().Add(-rule.Delay())}
-	if rule.Route == lazaret.Replay {
-		limits.MaxReplays = source.MaxReplays
-	}
+	limits := store.LimitsOf(rule, source.MaxReplays)
+	limits.MaxCases = maxStandingCases
 	switch {
 	case err != nil:
 		return err
@@ -50,12 +47,11 @@ func (o *Ops) applyRule(ctx context.Context, source *sources.Source, rule config
 		// The fault is likely still there, so only a canary tries it, and ever less often.
 		limits.MaxCases = defaultPace.Canary
 	}
+	selection := rule.When.Filter()
+	selection.Source, selection.State = source.Name, lazaret.Investigating
 	proposal := lazaret.Proposal{
-		Select: lazaret.Filter{
-			Source: source.Name, State: lazaret.Investigating,
-			Class: rule.When.Class, Reason: rule.When.Reason, Type: rule.When.Type, Group: rule.When.Group,
-		},
-		Route: rule.Route, Sentence: lazaret.Sentence{Because: rule.Because, Changed: rule.Changed, Expect: rule.Expect},
+		Select: selection,
+		Route:  rule.Route, Sentence: lazaret.Sentence{Because: rule.Because, Changed: rule.Changed, Expect: rule.Expect},
 	}
 	if rule.Rate > 0 {
 		proposal.Rate = &rule.Rate

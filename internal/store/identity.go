@@ -20,7 +20,7 @@ func (s *Store) marksOf(in Incoming) marks {
 		origin: s.digester.Digest([]byte(in.Source), []byte(letter.Origin.Address), []byte(letter.Failure.Consumer)),
 		body:   s.bodyDigest(letter.Message.Body),
 	}
-	m.identity = s.identityOf(m.origin, letter.Message.ID)
+	m.identity = s.identityOf(m.origin, letter.Message)
 	if letter.Origin.DeliveryID != "" {
 		// A service may report a returned replay under the position that the original had.
 		stamp, _ := letter.Message.Header(lazaret.HeaderReplayID)
@@ -32,8 +32,8 @@ func (s *Store) marksOf(in Incoming) marks {
 	return m
 }
 
-func (s *Store) identityOf(origin []byte, messageID string) []byte {
-	return s.digester.Digest(origin, []byte(messageID))
+func (s *Store) identityOf(origin []byte, message lazaret.Message) []byte {
+	return s.digester.Digest(origin, []byte(message.ID), []byte(message.IDScope))
 }
 
 // bodyDigest ignores the layout of a JSON body, which editors and HTTP clients change freely.

@@ -173,6 +173,8 @@ func placeOf(letter lazaret.DeadLetter, now time.Time) Place {
 	stream := indexed(origin.Address) + "#"
 	if origin.Partition != nil {
 		stream += strconv.Itoa(int(*origin.Partition))
+	} else {
+		stream += indexed(origin.Stream)
 	}
 	return Place{Stream: stream, Sequence: *origin.Sequence, FailedAt: failedAt}
 }

@@ -129,7 +129,7 @@ func (s *Store) Claim(ctx context.Context, c Claim) (Grant, error) {
 		var origin, sentIdentity []byte
 		if c.Message != nil {
 			t.query(`SELECT origin_key FROM cases WHERE id = ?`, c.CaseID).one(&origin)
-			sentIdentity = s.identityOf(origin, c.Message.ID)
+			sentIdentity = s.identityOf(origin, *c.Message)
 		}
 		t.exec(`INSERT INTO effects (case_id, plan_id, try, attempt, source, route, destination, verdict, verdict_ref, verdict_at,
 				claimed_at, counted_at, address, sent_identity, sent_body, detected_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,

@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
+	"math"
 	"strings"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/config"
 )
 
 // conditions is a WHERE clause over "cases c". Users' text is only ever bound.
@@ -91,6 +93,14 @@ type StandingLimits struct {
 	MaxCases, MaxRuns, MaxReplays int
 	// QuietSince is the latest that the case may have had an arrival.
 	QuietSince time.Time
+}
+
+// LimitsOf returns a rule's limits as of now, on a source that allows that many replays.
+func LimitsOf(rule config.StandingPlan, maxReplays int) StandingLimits {
+	if rule.Route != lazaret.Replay {
+		maxReplays = math.MaxInt32
+	}
+	return StandingLimits{MaxRuns: rule.Limit(), MaxReplays: maxReplays, QuietSince: time.Now().Add(-rule.Delay())}
 }
 
 func (l StandingLimits) narrow(where *conditions) {
