@@ -26,13 +26,18 @@ type TokenRequest struct {
 	Person string   `json:"person"`
 	Role   Role     `json:"role"`
 	Teams  []string `json:"teams,omitempty"`
+	Scope
 }
 
 // Token is a person's credential.
 type Token struct {
 	ID string `json:"id"`
 	TokenRequest
-	CreatedBy string    `json:"created_by"`
+	CreatedBy string `json:"created_by"`
+	// Makers are CreatedBy, last, and before them whoever made that person's token, and so on.
+	Makers []string `json:"makers,omitempty"`
+	// Reach is what the scope comes to for one operation.
+	Reach     SourceSet `json:"-"`
 	CreatedAt time.Time `json:"created_at"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 	// Secret is present only in the answer that creates the token. The store has its hash.

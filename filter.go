@@ -29,6 +29,9 @@ type Filter struct {
 	Search string `json:"search,omitempty" query:"search"`
 	// Where is a jq test on the body. Only operators can use it, since it reveals bodies.
 	Where string `json:"where,omitempty" query:"where"`
+
+	// Within is set by the server, to the reach of the caller's token.
+	Within SourceSet `json:"-"`
 }
 
 // Page asks for one part of a long list.

@@ -26,6 +26,9 @@ type Policy struct {
 	ExpiresAfter lazaret.Duration `yaml:"expires_after"`
 	// SelfApprove lets the proposer count as an approver, for a team of one. The default is false.
 	SelfApprove *bool `yaml:"self_approve"`
+	// Independent refuses an approver or a reviewer if one person made, or holds, both their token and
+	// that of anyone else in the plan. By default the audit trail only says so.
+	Independent *bool `yaml:"independent"`
 	// Emergency lets an admin approve alone, pending review. The default is true.
 	Emergency *bool `yaml:"emergency"`
 	// EmergencyMaxCases is the largest plan that can be approved that way. The default is 1,000.
@@ -40,6 +43,7 @@ func (a Approval) For(route lazaret.Route) Policy {
 		Team:              cmp.Or(own.Team, a.Team),
 		ExpiresAfter:      cmp.Or(own.ExpiresAfter, a.ExpiresAfter, lazaret.Duration(24*time.Hour)),
 		SelfApprove:       cmp.Or(own.SelfApprove, a.SelfApprove, new(false)),
+		Independent:       cmp.Or(own.Independent, a.Independent, new(false)),
 		Emergency:         cmp.Or(own.Emergency, a.Emergency, new(true)),
 		EmergencyMaxCases: cmp.Or(own.EmergencyMaxCases, a.EmergencyMaxCases, 1000),
 	}

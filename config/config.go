@@ -14,6 +14,8 @@ const DefaultSource = "default"
 type Config struct {
 	Sources []Source `yaml:"sources"`
 	Alerts  Alerting `yaml:"alerts"`
+	// OIDC is nil where people have only Lazaret's own tokens.
+	OIDC *OIDC `yaml:"oidc"`
 	// HookSecret signs HTTP hooks and alerts, in the Standard Webhooks form "whsec_<base64>". By default one
 	// is generated and kept in the store.
 	HookSecret string `yaml:"hook_secret"`
@@ -35,6 +37,9 @@ func (c Config) Complete() (Config, error) {
 		if err := c.Sources[i].validate(); err != nil {
 			return Config{}, fmt.Errorf("source %q: %w", source.Name, err)
 		}
+	}
+	if err := c.OIDC.validate(); err != nil {
+		return Config{}, within("oidc", err)
 	}
 	c.Alerts = c.Alerts.withDefaults()
 	return c, within("alerts", c.Alerts.validate(c.Sources))

@@ -35,6 +35,7 @@ type Node struct {
 	// TemporalAddress is where the server listens. It takes a Lazaret token as its API key.
 	TemporalAddress string
 
+	ports    addresses
 	server   temporal.Server
 	client   client.Client
 	stopping atomic.Bool
@@ -73,12 +74,16 @@ func (n *Node) startServer(ctx context.Context, options Options, gate *gate) err
 	if err != nil {
 		return err
 	}
-	n.TemporalAddress = addresses.frontend.String()
+	n.ports, n.TemporalAddress = addresses, addresses.frontend.String()
 	files, err := prepareFiles(ctx, datadir.Dir(options.DataDir))
 	if err != nil {
 		return err
 	}
-	server, err := temporal.NewServer(serverOptions(addresses, files, gate, serverLogger{quietOnStop(options.Logger, &n.stopping)})...)
+	internode, err := newInternodeTLS()
+	if err != nil {
+		return err
+	}
+	server, err := temporal.NewServer(serverOptions(addresses, files, gate, internode, serverLogger{quietOnStop(options.Logger, &n.stopping)})...)
 	if err != nil {
 		return err
 	}

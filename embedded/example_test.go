@@ -46,8 +46,9 @@ func Example() {
 	must(node.Starter().Report(ctx, "shipping", lazaret.DeadLetter{Message: lazaret.Message{ID: "event-44", Body: []byte(`{}`)}}))
 
 	admin := node.As(must(node.AdminToken()))
+	alice := node.As(must(admin.CreateToken(ctx, lazaret.TokenRequest{Person: "alice", Role: lazaret.RoleOperator})).Secret)
 	bob := node.As(must(admin.CreateToken(ctx, lazaret.TokenRequest{Person: "bob", Role: lazaret.RoleOperator})).Secret)
-	plan := must(admin.Propose(ctx, lazaret.Proposal{
+	plan := must(alice.Propose(ctx, lazaret.Proposal{
 		Select: lazaret.Filter{MessageID: "event-44"}, Route: lazaret.Reconcile,
 		Sentence: lazaret.Sentence{Because: "the carrier was down", Changed: "it is back", Expect: "one shipment"},
 	}))

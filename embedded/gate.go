@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/server/common/api"
 	"go.temporal.io/server/common/authorization"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/signals"
@@ -65,7 +66,8 @@ func (g *gate) intercept(ctx context.Context, request any, info *grpc.UnaryServe
 		return next(ctx, request)
 	}
 	session := g.engine.As(who.token)
-	if _, err := session.Reader(ctx); errors.Is(err, lazaret.ErrUnauthenticated) {
+	token, err := session.Reader(ctx)
+	if errors.Is(err, lazaret.ErrUnauthenticated) {
 		return nil, serviceerror.NewPermissionDenied(err.Error()+". Give it as the API key: --api-key TOKEN --tls=false", "")
 	} else if err != nil {
 		return nil, refusal(err)
@@ -75,6 +77,12 @@ func (g *gate) intercept(ctx context.Context, request any, info *grpc.UnaryServe
 	}
 	if api.GetMethodMetadata(info.FullMethod).Access != api.AccessReadOnly {
 		return nil, serviceerror.NewPermissionDenied("a Lazaret token can read workflows and signal them, and cannot call "+api.MethodName(info.FullMethod), "")
+	}
+	if token.Limited() {
+		message, _ := request.(proto.Message)
+		if err := keepWithin(ctx, session, token.Reach, message); err != nil {
+			return nil, refusal(err)
+		}
 	}
 	return next(ctx, request)
 }

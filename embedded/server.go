@@ -18,7 +18,7 @@ import (
 const clusterName = "active"
 
 // serverOptions leave out Temporal's own worker service, which Lazaret has no use for.
-func serverOptions(a addresses, files files, gate *gate, logger log.Logger) []temporal.ServerOption {
+func serverOptions(a addresses, files files, gate *gate, internode internodeTLS, logger log.Logger) []temporal.ServerOption {
 	services, hosts := map[string]config.Service{}, map[primitives.ServiceName]static.Hosts{}
 	var names []string
 	for name, address := range map[primitives.ServiceName]*net.TCPAddr{
@@ -53,6 +53,7 @@ func serverOptions(a addresses, files files, gate *gate, logger log.Logger) []te
 		temporal.WithDynamicConfigClient(tuning()),
 		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return gate }),
 		temporal.WithAuthorizer(gate),
+		temporal.WithTLSConfigFactory(internode),
 		temporal.WithChainedFrontendGrpcInterceptors(gate.intercept),
 	}
 }

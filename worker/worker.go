@@ -24,6 +24,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/api"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
+	"github.com/lazaret-dlq/lazaret/internal/signin"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/telemetry"
 	"github.com/lazaret-dlq/lazaret/starter"
@@ -86,7 +87,7 @@ func Open(ctx context.Context, options Options) (_ *Engine, err error) {
 	logger, metrics := cmp.Or(options.Logger, slog.Default()), telemetry.New()
 	e.ops = &ops.Ops{
 		Activities: &activities.Activities{Store: cases, Sources: registry, Log: logger, Metrics: metrics},
-		Starter:    starter.New(cases, registry, metrics), HookSecret: hookSecret,
+		Starter:    starter.New(cases, registry, metrics), HookSecret: hookSecret, SignIn: signin.New(settings.OIDC),
 	}
 	if e.ops.Alerts, err = alerts.Load(ctx, cases, registry, settings.Alerts, logger); err != nil {
 		return nil, err

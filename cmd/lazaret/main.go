@@ -58,7 +58,7 @@ func newRoot() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Set up:", []*cobra.Command{a.peek(), a.initConfig(), a.check()}},
-		{"Run:", []*cobra.Command{a.serve(), a.sources(), a.token(), a.hookSecret()}},
+		{"Run:", []*cobra.Command{a.serve(), a.sources(), a.token(), a.hookSecret(), a.doctor()}},
 		{"Look:", []*cobra.Command{a.status(), a.alerts(), a.ack(), a.groups(), a.cases(), a.showOne(), a.plans(), a.plan(), a.audit(), a.report()}},
 		{"Recover:", append([]*cobra.Command{a.recover()}, a.decisions()...)},
 		{"Move:", []*cobra.Command{a.importFile(), a.export()}},

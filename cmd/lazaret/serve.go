@@ -25,9 +25,10 @@ import (
 const defaultConfig = "lazaret.yaml"
 
 type serveFlags struct {
-	config, listen, temporalListen, temporal, namespace string
-	logFormat, logLevel                                 string
-	behindProxy, newAdminToken                          bool
+	listen                                      listenFlags
+	config, temporalListen, temporal, namespace string
+	logFormat, logLevel                         string
+	newAdminToken                               bool
 }
 
 func (a *app) serve() *cobra.Command {
@@ -40,8 +41,7 @@ func (a *app) serve() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	addConfigFlag(cmd, &f.config)
-	flags.StringVar(&f.listen, "listen", defaultListen, "the address of the HTTP API")
-	flags.BoolVar(&f.behindProxy, "behind-proxy", false, "allow --listen beyond loopback, as a proxy in front adds TLS")
+	f.listen.addTo(cmd)
 	flags.StringVar(&f.temporalListen, "temporal-listen", "127.0.0.1:7233", "the loopback address of the embedded Temporal")
 	flags.StringVar(&f.temporal, "temporal", "", "the `ADDRESS` of an outside Temporal to use instead")
 	flags.StringVar(&f.namespace, "namespace", lazaret.Namespace, "the namespace on the outside Temporal")
@@ -68,10 +68,9 @@ func (f serveFlags) run(ctx context.Context, dir datadir.Dir) (err error) {
 	if err != nil {
 		return err
 	}
-	if wanted, err := net.ResolveTCPAddr("tcp", f.listen); err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	} else if !wanted.IP.IsLoopback() && !f.behindProxy {
-		return fmt.Errorf("--listen %s would send tokens and messages over the network in the clear; put a proxy with TLS in front, and add --behind-proxy", f.listen)
+	security, err := f.listen.security()
+	if err != nil {
+		return err
 	}
 	logger, err := newLogger(f.logFormat, f.logLevel)
 	if err != nil {
@@ -90,12 +89,11 @@ func (f serveFlags) run(ctx context.Context, dir datadir.Dir) (err error) {
 	}
 	defer func() { err = errors.Join(err, closeEngine()) }()
 
-	listener, err := net.Listen("tcp", f.listen)
+	listener, address, err := f.listen.open(security)
 	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
+		return err
 	}
 	defer listener.Close()
-	address := localURL(listener.Addr().(*net.TCPAddr))
 	withdraw, err := announce(dir, address)
 	if err != nil {
 		return err
@@ -137,13 +135,6 @@ func (f serveFlags) start(ctx context.Context, options worker.Options) (_ *worke
 		return nil, "", nil, errors.Join(err, closeAll())
 	}
 	return engine, "at " + f.temporal, closeAll, nil
-}
-
-func localURL(address *net.TCPAddr) string {
-	if address.IP.IsUnspecified() {
-		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
-	}
-	return "http://" + address.String()
 }
 
 func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler) error {

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +24,8 @@ func (a *app) token() *cobra.Command {
 	})
 	create.Flags().StringVar((*string)(&request.Role), "role", "", fmt.Sprintf("one of %v", lazaret.Roles()))
 	create.Flags().StringSliceVar(&request.Teams, "team", nil, "a team that the person approves for")
+	create.Flags().StringSliceVar(&request.Sources, "source", nil, "limit the token to this source")
+	create.Flags().StringSliceVar(&request.OwnedBy, "owned-by", nil, "limit the token to the sources that this `TEAM` owns")
 	_ = create.MarkFlagRequired("role")
 
 	listing := func(use, short string, args cobra.PositionalArgs, fetch func(context.Context, *client.Client, []string) ([]lazaret.Token, error)) *cobra.Command {
@@ -50,15 +54,24 @@ func (a *app) token() *cobra.Command {
 }
 
 func writeTokens(to io.Writer, tokens []lazaret.Token) {
-	t := present.NewTable(to, "TOKEN", "PERSON", "ROLE", "TEAMS", "MADE BY", "MADE", "REVOKED")
+	t := present.NewTable(to, "TOKEN", "PERSON", "ROLE", "TEAMS", "SOURCES", "MADE BY", "MADE", "REVOKED")
 	for _, token := range tokens {
 		revoked := ""
 		if !token.RevokedAt.IsZero() {
 			revoked = token.RevokedAt.Format(time.RFC3339)
 		}
-		t.Row(token.ID, token.Person, string(token.Role), strings.Join(token.Teams, ", "), token.CreatedBy, token.CreatedAt.Format(time.RFC3339), revoked)
+		t.Row(token.ID, token.Person, string(token.Role), strings.Join(token.Teams, ", "), scopeText(token.Scope),
+			token.CreatedBy, token.CreatedAt.Format(time.RFC3339), revoked)
 	}
 	t.End()
+}
+
+func scopeText(scope lazaret.Scope) string {
+	parts := slices.Clone(scope.Sources)
+	for _, team := range scope.OwnedBy {
+		parts = append(parts, "owned by "+team)
+	}
+	return cmp.Or(strings.Join(parts, ", "), "all")
 }
 
 func (a *app) hookSecret() *cobra.Command {

@@ -130,6 +130,6 @@ func (r *rig) resolve(ids ...string) {
 }
 
 func (r *rig) ack(alert lazaret.Alert) {
-	_, err := r.Acknowledge(r.t.Context(), alert.ID, "alice")
+	_, err := r.Acknowledge(r.t.Context(), nil, alert.ID, "alice")
 	require.NoError(r.t, err)
 }

@@ -98,9 +98,9 @@ func (w *Watcher) DeliveryProblems() []string {
 }
 
 // Acknowledge records that someone has answered an open alert, which then does not escalate.
-func (w *Watcher) Acknowledge(ctx context.Context, id, person string) (acked lazaret.Alert, _ error) {
+func (w *Watcher) Acknowledge(ctx context.Context, reach lazaret.SourceSet, id, person string) (acked lazaret.Alert, _ error) {
 	w.each(func(alert *store.Alert) (changed bool) {
-		if changed = alert.ID == id && alert.Stage != lazaret.AlertResolved; changed {
+		if changed = alert.ID == id && reach.Has(alert.Source) && alert.Stage != lazaret.AlertResolved; changed {
 			alert.AckedBy = cmp.Or(alert.AckedBy, person)
 			acked = alert.Alert
 		}

@@ -148,6 +148,9 @@ func (s *server) addAccessRoutes() {
 	route(s, "DELETE /v1/tokens/{id}", "Revoke tokens", func(ctx context.Context, as ops.Session, in *named) (lazaret.List[lazaret.Token], error) {
 		return list(as.RevokeTokens(ctx, in.ID))
 	})
+	route(s, "POST /v1/checkups", "Compare with Temporal", func(ctx context.Context, as ops.Session, in *body[lazaret.CheckupRequest]) (lazaret.Checkup, error) {
+		return as.Doctor(ctx, in.Body)
+	})
 	route(s, "GET /v1/hook-secret", "Show hook secret", func(ctx context.Context, as ops.Session, _ *nothing) (string, error) {
 		return as.HookSecret(ctx)
 	})

@@ -13,10 +13,11 @@ const plansInAccount = 20
 
 // Account tells the incident of a group, a plan or a case from its audit trails.
 func (s Session) Account(ctx context.Context, name string) (account lazaret.Account, _ error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return account, err
 	}
-	subject, groupIDs, planIDs, err := s.ops.scopeOf(ctx, name)
+	subject, groupIDs, planIDs, err := s.ops.scopeOf(ctx, token, name)
 	if err != nil {
 		return account, err
 	}
@@ -51,19 +52,19 @@ func (s Session) Account(ctx context.Context, name string) (account lazaret.Acco
 	return account, nil
 }
 
-func (o *Ops) scopeOf(ctx context.Context, name string) (subject string, groupIDs, planIDs []string, _ error) {
+func (o *Ops) scopeOf(ctx context.Context, token lazaret.Token, name string) (subject string, groupIDs, planIDs []string, _ error) {
 	if lazaret.IsGroupID(name) {
 		planIDs, err := o.Store.PlansOfGroup(ctx, name)
 		return name, []string{name}, planIDs, err
 	}
 	if lazaret.IsPlanID(name) {
-		plan, err := o.findPlan(ctx, name)
+		plan, err := o.findPlan(ctx, token, name)
 		for _, group := range plan.Outlook.Groups {
 			groupIDs = append(groupIDs, group.Group)
 		}
 		return plan.ID, groupIDs, []string{plan.ID}, err
 	}
-	c, err := o.findCase(ctx, name)
+	c, err := o.findCase(ctx, token, name)
 	if err != nil {
 		return "", nil, nil, err
 	}
@@ -77,14 +78,15 @@ func (o *Ops) scopeOf(ctx context.Context, name string) (subject string, groupID
 // SearchAudit returns a page of what people proposed and decided, newest first. It reads the
 // store's copy of each, since histories cannot be searched.
 func (s Session) SearchAudit(ctx context.Context, query lazaret.AuditQuery, page lazaret.Page) (out lazaret.List[lazaret.AuditEntry], err error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return out, err
 	}
 	if query.Route != "" && !query.Route.Valid() {
 		return out, invalid("the route %q is not one of %v", query.Route, lazaret.Routes())
 	}
 	found, err := paged(page, func(d store.Decision) string { return d.ID }, func(limit int) ([]store.Decision, error) {
-		return s.ops.Store.SearchDecisions(ctx, query, page.After, limit)
+		return s.ops.Store.SearchDecisions(ctx, token.Reach, query, page.After, limit)
 	})
 	if err != nil {
 		return out, err

@@ -14,17 +14,15 @@ import (
 )
 
 func (o *Ops) decideOnPlan(ctx context.Context, token lazaret.Token, request lazaret.DecisionRequest, by store.Decider) (d store.Decision, _ error) {
-	plan, err := o.findPlan(ctx, request.Target)
+	plan, err := o.findPlan(ctx, token, request.Target)
 	if err != nil {
 		return d, err
 	}
 	rule := steer(token.Person, request)
-	if request.Kind == lazaret.Approve {
-		source, err := o.Sources.Get(plan.Source)
-		if err != nil {
+	if request.Kind == lazaret.Approve || request.Kind == lazaret.Review {
+		if rule, err = o.secondPersonRule(ctx, token, request, plan.Plan); err != nil {
 			return d, err
 		}
-		rule = approval{token, request.Statement, source.Approval.For(plan.Route)}.rule
 	}
 	if d, err = o.Store.DecideOnPlan(ctx, plan.ID, by, rule); err != nil || d.PlanState.Live() {
 		return d, err
@@ -32,11 +30,32 @@ func (o *Ops) decideOnPlan(ctx context.Context, token lazaret.Token, request laz
 	return d, o.Store.FreeEnded(ctx)
 }
 
+// secondPersonRule returns the rule of an approval or a review.
+func (o *Ops) secondPersonRule(ctx context.Context, token lazaret.Token, request lazaret.DecisionRequest, plan lazaret.Plan) (store.PlanRule, error) {
+	makers, err := o.makers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// An emergency can be reviewed after its source has left the settings.
+	var settings config.Approval
+	if source, err := o.Sources.Get(plan.Source); err == nil {
+		settings = source.Approval
+	} else if request.Kind == lazaret.Approve {
+		return nil, err
+	}
+	a := approval{token, request.Statement, settings.For(plan.Route), makers}
+	if request.Kind == lazaret.Review {
+		return a.review, nil
+	}
+	return a.rule, nil
+}
+
 // approval is one person's approval under a policy.
 type approval struct {
 	token     lazaret.Token
 	statement lazaret.Statement
 	policy    config.Policy
+	makers    makers
 }
 
 func (a approval) rule(plan *lazaret.Plan, earlier []store.Decision, now time.Time) (string, error) {
@@ -65,6 +84,7 @@ func (a approval) rule(plan *lazaret.Plan, earlier []store.Decision, now time.Ti
 	if a.token.Person == plan.Proposer {
 		summary += " (self-approved, as the policy allows)"
 	}
+	summary += a.makers.remark(a.token, plan)
 	if missing := a.policy.Approvers - len(plan.Approvers); missing > 0 {
 		return summary + "; it needs " + words.Count(missing, "more approver"), nil
 	}
@@ -82,11 +102,16 @@ func (a approval) qualifies(plan *lazaret.Plan) error {
 		}
 		return lazaret.Refuse(lazaret.ErrForbidden,
 			"%s proposed plan %s, and cannot also approve it. Ask another operator to run `lazaret approve %[2]s` with their own token%s", who, plan.ID, advice)
+	case slices.Contains(a.token.Makers, plan.Proposer) && !*a.policy.SelfApprove:
+		return lazaret.Refuse(lazaret.ErrForbidden, "%s proposed plan %s and made the token of %s, which so is no second person. "+
+			"Have an operator propose it, or someone approve whose token %[1]s did not make", plan.Proposer, plan.ID, who)
 	case slices.Contains(plan.Approvers, who):
 		return conflict("%s has already approved plan %s; it needs %s", who, plan.ID, words.Count(max(1, a.policy.Approvers-len(plan.Approvers)), "other approver"))
 	case a.policy.Team != "" && !slices.Contains(a.token.Teams, strings.ToLower(a.policy.Team)):
 		return lazaret.Refuse(lazaret.ErrForbidden, "approvers of %s on source %s must be in the team %s, and %s's token is not",
 			plan.Route, plan.Source, a.policy.Team, who)
+	case *a.policy.Independent:
+		return a.makers.independent(a.token, plan)
 	}
 	return nil
 }
@@ -130,14 +155,11 @@ var transitions = map[lazaret.DecisionKind]struct {
 	lazaret.Cancel: {[]lazaret.PlanState{lazaret.PlanProposed, lazaret.PlanRunning, lazaret.PlanPaused}, lazaret.PlanCancelled, "cancelled"},
 }
 
-// steer returns the rule of every decision on a plan but approval.
+// steer returns the rule of every decision on a plan but approval and review.
 func steer(who string, request lazaret.DecisionRequest) store.PlanRule {
 	return func(plan *lazaret.Plan, _ []store.Decision, now time.Time) (string, error) {
-		switch request.Kind {
-		case lazaret.Slow:
+		if request.Kind == lazaret.Slow {
 			return slow(who, plan, request.Rate)
-		case lazaret.Review:
-			return review(who, plan)
 		}
 		move := transitions[request.Kind]
 		if !slices.Contains(move.from, plan.State) {
@@ -166,13 +188,17 @@ func slow(who string, plan *lazaret.Plan, rate float64) (string, error) {
 	return fmt.Sprintf("%s set the rate of plan %s to %g a second", who, plan.ID, rate), nil
 }
 
-func review(who string, plan *lazaret.Plan) (string, error) {
+func (a approval) review(plan *lazaret.Plan, _ []store.Decision, _ time.Time) (string, error) {
+	who := a.token.Person
 	if !plan.NeedsReview {
 		return "", conflict("plan %s has no emergency approval that awaits review", plan.ID)
 	}
 	if who == plan.Proposer || slices.Contains(plan.Approvers, who) {
 		return "", lazaret.Refuse(lazaret.ErrForbidden, "%s had a part in plan %s; ask someone else to run `lazaret review %[2]s`", who, plan.ID)
 	}
+	if err := a.makers.independent(a.token, plan); err != nil && *a.policy.Independent {
+		return "", err
+	}
 	plan.NeedsReview = false
-	return fmt.Sprintf("%s reviewed the emergency approval of plan %s", who, plan.ID), nil
+	return fmt.Sprintf("%s reviewed the emergency approval of plan %s%s", who, plan.ID, a.makers.remark(a.token, plan)), nil
 }

@@ -14,14 +14,15 @@ import (
 // Audit returns the timeline of a plan, or of a case with all its generations and plans. It is
 // made from their workflow histories; the store adds only the texts that those refer to.
 func (s Session) Audit(ctx context.Context, name string) ([]lazaret.AuditEntry, error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return nil, err
 	}
 	read := s.ops.caseTrail
 	if lazaret.IsPlanID(name) {
 		read = s.ops.planTrail
 	}
-	entries, err := read(ctx, name)
+	entries, err := read(ctx, token, name)
 	if err != nil {
 		return nil, err
 	}
@@ -49,8 +50,8 @@ func (s Session) Audit(ctx context.Context, name string) ([]lazaret.AuditEntry, 
 	return entries, nil
 }
 
-func (o *Ops) planTrail(ctx context.Context, name string) ([]lazaret.AuditEntry, error) {
-	plan, err := o.findPlan(ctx, name)
+func (o *Ops) planTrail(ctx context.Context, token lazaret.Token, name string) ([]lazaret.AuditEntry, error) {
+	plan, err := o.findPlan(ctx, token, name)
 	if err != nil {
 		return nil, err
 	}
@@ -68,8 +69,8 @@ func (o *Ops) planTrail(ctx context.Context, name string) ([]lazaret.AuditEntry,
 	return entries, err
 }
 
-func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.AuditEntry, _ error) {
-	c, err := o.findCase(ctx, name)
+func (o *Ops) caseTrail(ctx context.Context, token lazaret.Token, name string) (entries []lazaret.AuditEntry, _ error) {
+	c, err := o.findCase(ctx, token, name)
 	if err != nil {
 		return nil, err
 	}

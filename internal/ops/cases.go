@@ -42,7 +42,7 @@ func (s Session) Case(ctx context.Context, name string, withBody bool) (detail l
 	if withBody && denied != nil {
 		return detail, denied
 	}
-	c, err := s.ops.findCase(ctx, name)
+	c, err := s.ops.findCase(ctx, token, name)
 	if err != nil {
 		return detail, err
 	}

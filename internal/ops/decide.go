@@ -26,13 +26,15 @@ func (s Session) Decide(ctx context.Context, request lazaret.DecisionRequest) (l
 	var d store.Decision
 	switch {
 	case request.Kind == lazaret.Attest && lazaret.IsPlanID(request.Target):
-		d, err = s.ops.attestPlan(ctx, lazaret.BareID(request.Target), by)
+		d, err = s.ops.attestPlan(ctx, token, lazaret.BareID(request.Target), by)
 	case request.Kind == lazaret.Attest:
-		d, err = s.ops.attestCase(ctx, request.Target, by)
+		d, err = s.ops.attestCase(ctx, token, request.Target, by)
 	case request.Kind == lazaret.AddNote && lazaret.IsGroupID(request.Target):
-		d, err = s.ops.Store.NoteOnGroup(ctx, request.Target, by)
+		if err = s.ops.groupWithin(ctx, token, request.Target); err == nil {
+			d, err = s.ops.Store.NoteOnGroup(ctx, request.Target, by)
+		}
 	case request.Kind == lazaret.AddNote || request.Kind == lazaret.Assign || request.Kind == lazaret.Classify:
-		d, err = s.ops.annotate(ctx, request, by)
+		d, err = s.ops.annotate(ctx, token, request, by)
 	default:
 		d, err = s.ops.decideOnPlan(ctx, token, request, by)
 	}
@@ -74,11 +76,11 @@ func stillOpen(c store.Case) error {
 	return nil
 }
 
-func (o *Ops) annotate(ctx context.Context, request lazaret.DecisionRequest, by store.Decider) (d store.Decision, _ error) {
+func (o *Ops) annotate(ctx context.Context, token lazaret.Token, request lazaret.DecisionRequest, by store.Decider) (d store.Decision, _ error) {
 	if lazaret.IsPlanID(request.Target) {
 		return d, invalid("%s is for a case, and %s is a plan", request.Kind, request.Target)
 	}
-	c, err := o.findCase(ctx, request.Target)
+	c, err := o.findCase(ctx, token, request.Target)
 	if err != nil {
 		return d, err
 	}
@@ -120,8 +122,8 @@ func overruled(caseID string, verdict lazaret.Verdict) error {
 	return conflict("the verifier says %s for case %s, and an attestation cannot overrule that; recover the case again, or discard it", verdict, caseID)
 }
 
-func (o *Ops) attestCase(ctx context.Context, name string, by store.Decider) (d store.Decision, _ error) {
-	seen, err := o.findCase(ctx, name)
+func (o *Ops) attestCase(ctx context.Context, token lazaret.Token, name string, by store.Decider) (d store.Decision, _ error) {
+	seen, err := o.findCase(ctx, token, name)
 	if err = cmp.Or(err, attestable(seen)); err != nil {
 		return d, err
 	}
@@ -155,7 +157,10 @@ func (o *Ops) attestCase(ctx context.Context, name string, by store.Decider) (d 
 	})
 }
 
-func (o *Ops) attestPlan(ctx context.Context, planID string, by store.Decider) (store.Decision, error) {
+func (o *Ops) attestPlan(ctx context.Context, token lazaret.Token, planID string, by store.Decider) (store.Decision, error) {
+	if _, err := o.planWithin(ctx, token, planID); err != nil {
+		return store.Decision{}, err
+	}
 	d, err := o.Store.AttestPlan(ctx, planID, by, func(covered int) (string, error) {
 		if covered == 0 {
 			return "", conflict("plan %s has nothing to attest: no effect of it is still out, unattested and uncontradicted by the verifier", planID)

@@ -14,7 +14,7 @@ import (
 )
 
 // checkFilter refuses a filter with a slip in it, which would otherwise just match nothing. It
-// turns the names of cases into their ids, and returns the jq test if there is one.
+// turns the names of cases into their ids, keeps it to the token's reach, and returns the jq test if there is one.
 func (o *Ops) checkFilter(ctx context.Context, token lazaret.Token, f *lazaret.Filter) (*jq.Program, error) {
 	switch {
 	case f.State != "" && !slices.Contains(lazaret.States(), f.State):
@@ -22,9 +22,10 @@ func (o *Ops) checkFilter(ctx context.Context, token lazaret.Token, f *lazaret.F
 	case f.Class != "" && !f.Class.Valid():
 		return nil, invalid("the class %q is not one of %v", f.Class, lazaret.Classes())
 	}
-	if _, unknown := o.Sources.Get(f.Source); f.Source != "" && unknown != nil {
+	f.Within = token.Reach
+	if _, unknown := o.findSource(token, f.Source); f.Source != "" && unknown != nil {
 		// A source that has left the settings still has its cases.
-		if left, err := o.Store.Cases(ctx, lazaret.Filter{Source: f.Source}, "", 1); err != nil {
+		if left, err := o.Store.Cases(ctx, lazaret.Filter{Source: f.Source, Within: f.Within}, "", 1); err != nil {
 			return nil, err
 		} else if len(left) == 0 {
 			return nil, unknown
@@ -32,7 +33,7 @@ func (o *Ops) checkFilter(ctx context.Context, token lazaret.Token, f *lazaret.F
 	}
 	f.Cases = slices.Clone(f.Cases)
 	for i, name := range f.Cases {
-		c, err := o.findCase(ctx, name)
+		c, err := o.findCase(ctx, token, name)
 		if err != nil {
 			return nil, err
 		}

@@ -10,11 +10,12 @@ import (
 
 // Metrics returns the process's counters, and gauges that were read from the store just now.
 func (s Session) Metrics(ctx context.Context) (prometheus.Gatherer, error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return nil, err
 	}
 	o := s.ops
-	stocks, err := o.Store.Stocks(ctx)
+	stocks, err := o.stocksWithin(ctx, token)
 	if err != nil {
 		return nil, err
 	}
@@ -64,5 +65,5 @@ func (s Session) Metrics(ctx context.Context) (prometheus.Gatherer, error) {
 	for _, alert := range o.Alerts.Open() {
 		alerts(alert.Source, string(alert.Kind)).Inc()
 	}
-	return prometheus.Gatherers{o.Metrics.Registry, now}, nil
+	return metricsWithin(token, prometheus.Gatherers{o.Metrics.Registry, now}), nil
 }

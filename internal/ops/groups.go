@@ -42,7 +42,11 @@ func (s Session) Groups(ctx context.Context, filter lazaret.Filter, by lazaret.F
 
 // Group returns a cause with its history.
 func (s Session) Group(ctx context.Context, id string) (lazaret.GroupDetail, error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
+		return lazaret.GroupDetail{}, err
+	}
+	if err := s.ops.groupWithin(ctx, token, id); err != nil {
 		return lazaret.GroupDetail{}, err
 	}
 	group, err := s.ops.Store.GroupDetail(ctx, id, stepsOfTime)

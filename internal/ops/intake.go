@@ -18,7 +18,7 @@ func (s Session) ReportRecords(ctx context.Context, source string, input io.Read
 	if err != nil {
 		return nil, err
 	}
-	target, err := s.ops.Sources.Get(source)
+	target, err := s.ops.findSource(token, source)
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +84,14 @@ func (s Session) Export(ctx context.Context, filter lazaret.Filter, page lazaret
 
 // Sources returns each source's health.
 func (s Session) Sources(ctx context.Context) (statuses []lazaret.SourceStatus, _ error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return nil, err
 	}
 	for _, source := range s.ops.Sources.All() {
-		statuses = append(statuses, source.Status())
+		if token.Reach.Has(source.Name) {
+			statuses = append(statuses, source.Status())
+		}
 	}
 	return statuses, nil
 }

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,7 +33,9 @@ func (c *objectCounts) count(ctx context.Context, of lazaret.Impact, now time.Ti
 	// The lock is held while counting, so that scrapes at one moment share the work.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if last := c.last[of.Capability]; now.Sub(last.at) < objectsKeptFor {
+	// Tokens of different reach see different parts of one capability.
+	key := of.Capability + "\n" + strings.Join(of.Sources, "\n")
+	if last := c.last[key]; now.Sub(last.at) < objectsKeptFor {
 		return min(last.objects, of.Cases), nil
 	}
 	objects, err := read(ctx, of.Sources)
@@ -42,6 +45,6 @@ func (c *objectCounts) count(ctx context.Context, of lazaret.Impact, now time.Ti
 	if c.last == nil {
 		c.last = map[string]objectCount{}
 	}
-	c.last[of.Capability] = objectCount{objects, now}
+	c.last[key] = objectCount{objects, now}
 	return objects, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/activities"
 	"github.com/lazaret-dlq/lazaret/internal/alerts"
+	"github.com/lazaret-dlq/lazaret/internal/signin"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/starter"
 )
@@ -27,6 +28,8 @@ type Ops struct {
 	Temporal   client.Client
 	Alerts     *alerts.Watcher
 	HookSecret string
+	// SignIn is nil where no identity provider is set up.
+	SignIn *signin.Provider
 
 	objects objectCounts
 }
@@ -67,6 +70,26 @@ func (p permission) check(token lazaret.Token) error {
 
 // Whoami returns the session's token.
 func (s Session) Whoami(ctx context.Context) (lazaret.Token, error) {
+	identify := s.storedToken
+	if s.ops.SignIn.Issued(s.secret) {
+		identify = s.signedIn
+	}
+	token, err := identify(ctx)
+	token.Reach = s.ops.reachOf(token.Scope)
+	return token, err
+}
+
+func (s Session) signedIn(ctx context.Context) (token lazaret.Token, err error) {
+	if token, err = s.ops.SignIn.Identify(ctx, s.secret); err != nil {
+		return token, err
+	}
+	if token.TokenRequest, err = spelled(token.TokenRequest); err != nil {
+		return token, lazaret.Refuse(lazaret.ErrUnauthenticated, "the sign-in was refused: %v", err)
+	}
+	return token, nil
+}
+
+func (s Session) storedToken(ctx context.Context) (lazaret.Token, error) {
 	if s.secret == "" {
 		return lazaret.Token{}, lazaret.Refuse(lazaret.ErrUnauthenticated, "no token was given; an admin makes one with `lazaret token create`")
 	}
@@ -151,12 +174,12 @@ func (o *Ops) awaitDelivery(ctx context.Context, postSeq int64) error {
 }
 
 // findCase takes a case's id, its workflow's id, or a message id that only one case has.
-func (o *Ops) findCase(ctx context.Context, name string) (store.Case, error) {
-	c, err := o.Store.Case(ctx, lazaret.BareID(name))
+func (o *Ops) findCase(ctx context.Context, token lazaret.Token, name string) (store.Case, error) {
+	c, err := o.caseWithin(ctx, token, lazaret.BareID(name))
 	if !errors.Is(err, lazaret.ErrNotFound) || name == "" {
 		return c, err
 	}
-	switch matches, searchErr := o.Store.Cases(ctx, lazaret.Filter{MessageID: name}, "", 2); {
+	switch matches, searchErr := o.Store.Cases(ctx, lazaret.Filter{MessageID: name, Within: token.Reach}, "", 2); {
 	case searchErr != nil:
 		return c, searchErr
 	case len(matches) == 1:

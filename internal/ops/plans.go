@@ -10,14 +10,15 @@ import (
 
 // Plans returns a page of plans, newest first: those in one state if it is given.
 func (s Session) Plans(ctx context.Context, state lazaret.PlanState, page lazaret.Page) (out lazaret.List[lazaret.Plan], _ error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return out, err
 	}
 	if state != "" && !slices.Contains(lazaret.PlanStates(), state) {
 		return out, invalid("the state %q is not one of %v", state, lazaret.PlanStates())
 	}
 	return paged(page, func(p lazaret.Plan) string { return p.ID }, func(limit int) ([]lazaret.Plan, error) {
-		return s.ops.Store.Plans(ctx, state, page.After, limit)
+		return s.ops.Store.Plans(ctx, token.Reach, state, page.After, limit)
 	})
 }
 
@@ -27,7 +28,7 @@ func (s Session) Plan(ctx context.Context, name string) (lazaret.PlanDetail, err
 	if err != nil {
 		return lazaret.PlanDetail{}, err
 	}
-	plan, err := s.ops.findPlan(ctx, name)
+	plan, err := s.ops.findPlan(ctx, token, name)
 	if err != nil {
 		return lazaret.PlanDetail{}, err
 	}
@@ -50,13 +51,14 @@ func (o *Ops) detail(ctx context.Context, token lazaret.Token, plan store.Plan) 
 
 // PlanCases returns a page of a plan's cases: those with one outcome if it is given.
 func (s Session) PlanCases(ctx context.Context, name string, outcome lazaret.Outcome, page lazaret.Page) (out lazaret.List[lazaret.PlanCase], _ error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return out, err
 	}
 	if outcome != "" && !slices.Contains(lazaret.Outcomes(), outcome) {
 		return out, invalid("the outcome %q is not one of %v", outcome, lazaret.Outcomes())
 	}
-	plan, err := s.ops.findPlan(ctx, name)
+	plan, err := s.ops.findPlan(ctx, token, name)
 	if err != nil {
 		return out, err
 	}
@@ -65,11 +67,11 @@ func (s Session) PlanCases(ctx context.Context, name string, outcome lazaret.Out
 	})
 }
 
-func (o *Ops) findPlan(ctx context.Context, name string) (store.Plan, error) {
+func (o *Ops) findPlan(ctx context.Context, token lazaret.Token, name string) (store.Plan, error) {
 	if lazaret.IsPlanID(name) {
-		return o.Store.Plan(ctx, lazaret.BareID(name))
+		return o.planWithin(ctx, token, lazaret.BareID(name))
 	}
-	c, err := o.findCase(ctx, name)
+	c, err := o.findCase(ctx, token, name)
 	if err != nil {
 		return store.Plan{}, err
 	}

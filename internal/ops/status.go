@@ -16,12 +16,16 @@ const groupsInStatus = 5
 
 // Status returns what broke, what it costs the business, and what is being done.
 func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
+		return status, err
+	}
 	if status.Sources, err = s.Sources(ctx); err != nil {
 		return status, err
 	}
 	o := s.ops
-	status.Alerts, status.DeliveryProblems = o.Alerts.Open(), o.Alerts.DeliveryProblems()
-	stocks, err := o.Store.Stocks(ctx)
+	status.Alerts = o.openAlertsWithin(token)
+	stocks, err := o.stocksWithin(ctx, token)
 	if err != nil {
 		return status, err
 	}
@@ -31,7 +35,7 @@ func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) 
 	for _, stock := range stocks {
 		status.OpenGroups += stock.Groups
 	}
-	groups, err := o.Store.Groups(ctx, lazaret.Filter{}, "group", 0, groupsInStatus)
+	groups, err := o.Store.Groups(ctx, lazaret.Filter{Within: token.Reach}, "group", 0, groupsInStatus)
 	if err != nil {
 		return status, err
 	}
@@ -42,12 +46,15 @@ func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) 
 	}
 	status.Plans = []lazaret.Plan{}
 	for _, plan := range plans {
-		if plan.State.Live() || plan.NeedsReview {
+		if token.Reach.Has(plan.Source) && (plan.State.Live() || plan.NeedsReview) {
 			status.Plans = append(status.Plans, plan.Plan)
 		}
 	}
+	if token.Limited() {
+		return status, nil // The rest is about the whole server.
+	}
 	backlog, err := o.Store.Backlog(ctx)
-	status.StartBacklog = backlog.Starts
+	status.StartBacklog, status.DeliveryProblems = backlog.Starts, o.Alerts.DeliveryProblems()
 	return status, err
 }
 
@@ -98,14 +105,15 @@ func (o *Ops) ownership(name string) lazaret.Ownership {
 
 // Alerts returns the open alerts, oldest first; or with all, a page of every alert, newest first.
 func (s Session) Alerts(ctx context.Context, all bool, page lazaret.Page) (lazaret.List[lazaret.Alert], error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return lazaret.List[lazaret.Alert]{}, err
 	}
 	if !all {
-		return lazaret.List[lazaret.Alert]{Items: s.ops.Alerts.Open()}, nil
+		return lazaret.List[lazaret.Alert]{Items: s.ops.openAlertsWithin(token)}, nil
 	}
 	return paged(page, func(a lazaret.Alert) string { return a.ID }, func(limit int) (alerts []lazaret.Alert, _ error) {
-		stored, err := s.ops.Store.Alerts(ctx, page.After, limit)
+		stored, err := s.ops.Store.Alerts(ctx, token.Reach, page.After, limit)
 		for _, alert := range stored {
 			alerts = append(alerts, alert.Alert)
 		}
@@ -119,5 +127,5 @@ func (s Session) Acknowledge(ctx context.Context, alertID string) (lazaret.Alert
 	if err != nil {
 		return lazaret.Alert{}, err
 	}
-	return s.ops.Alerts.Acknowledge(ctx, alertID, token.Person)
+	return s.ops.Alerts.Acknowledge(ctx, token.Reach, alertID, token.Person)
 }

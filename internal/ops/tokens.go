@@ -21,6 +21,18 @@ func person(name string) (string, error) {
 	return name, nil
 }
 
+// spelled returns the request with its person and teams as they are compared.
+func spelled(request lazaret.TokenRequest) (_ lazaret.TokenRequest, err error) {
+	request.Teams = slices.Clone(request.Teams)
+	for i, team := range request.Teams {
+		if request.Teams[i], err = person(team); err != nil {
+			return request, err
+		}
+	}
+	request.Person, err = person(request.Person)
+	return request, err
+}
+
 // CreateToken makes a token. Its secret is in this answer and nowhere else.
 func (s Session) CreateToken(ctx context.Context, request lazaret.TokenRequest) (lazaret.Token, error) {
 	admin, err := s.require(ctx, mayAdminister)
@@ -30,16 +42,13 @@ func (s Session) CreateToken(ctx context.Context, request lazaret.TokenRequest) 
 	if !slices.Contains(lazaret.Roles(), request.Role) {
 		return lazaret.Token{}, invalid("the role %q is not one of %v", request.Role, lazaret.Roles())
 	}
-	if request.Person, err = person(request.Person); err != nil {
+	if request, err = spelled(request); err != nil {
 		return lazaret.Token{}, err
 	}
-	request.Teams = slices.Clone(request.Teams)
-	for i, team := range request.Teams {
-		if request.Teams[i], err = person(team); err != nil {
-			return lazaret.Token{}, err
-		}
+	if err := s.ops.checkScope(request.Role, request.Scope); err != nil {
+		return lazaret.Token{}, err
 	}
-	return s.ops.Store.CreateToken(ctx, request, store.NewTokenSecret(), admin.Person)
+	return s.ops.Store.CreateToken(ctx, request, store.NewTokenSecret(), admin.Person, append(admin.Makers, admin.Person)...)
 }
 
 // Tokens lists the tokens, without their secrets.

@@ -44,8 +44,11 @@ func (s *Store) UnfinishedAlerts(ctx context.Context) ([]Alert, error) {
 }
 
 // Alerts returns a page of all alerts, newest first.
-func (s *Store) Alerts(ctx context.Context, before string, limit int) ([]Alert, error) {
-	return s.alerts(ctx, `SELECT alert FROM alerts WHERE id < coalesce(nullif(?, ''), '~') ORDER BY id DESC LIMIT ?`, before, limit)
+func (s *Store) Alerts(ctx context.Context, reach lazaret.SourceSet, before string, limit int) ([]Alert, error) {
+	where := &conditions{}
+	where.add(before != "", `id < ?`, before)
+	where.within(`json_extract(CAST(alert AS TEXT), '$.source')`, reach)
+	return s.alerts(ctx, `SELECT alert FROM alerts`+where.String()+` ORDER BY id DESC LIMIT ?`, append(where.args, limit)...)
 }
 
 func (s *Store) alerts(ctx context.Context, query string, args ...any) ([]Alert, error) {

@@ -50,7 +50,12 @@ func casesIn(rows cursor) []Case {
 }
 
 func noSuchCase(id string) error {
-	return lazaret.Refuse(lazaret.ErrNotFound, "there is no case %q; `lazaret cases` lists them", id)
+	return NoSuch("case", id)
+}
+
+// NoSuch is the refusal for a case, a plan or a group that is not there.
+func NoSuch(kind, id string) error {
+	return lazaret.Refuse(lazaret.ErrNotFound, "there is no %s %q; `lazaret %[1]ss` lists them", kind, id)
 }
 
 // Case returns one case.

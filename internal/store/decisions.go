@@ -66,8 +66,9 @@ func (s *session) notes(column, id string) (notes []lazaret.Note) {
 }
 
 // SearchDecisions returns a page of the decisions and proposals that match, newest first.
-func (s *Store) SearchDecisions(ctx context.Context, q lazaret.AuditQuery, before string, limit int) ([]Decision, error) {
+func (s *Store) SearchDecisions(ctx context.Context, reach lazaret.SourceSet, q lazaret.AuditQuery, before string, limit int) ([]Decision, error) {
 	where := &conditions{}
+	where.within("source", reach)
 	where.add(q.Person != "", `person = ?`, strings.ToLower(q.Person))
 	where.add(q.Route != "", `route = ?`, q.Route)
 	where.add(q.Source != "", `source = ?`, q.Source)

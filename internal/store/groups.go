@@ -61,8 +61,11 @@ func (s *Store) Groups(ctx context.Context, filter lazaret.Filter, by lazaret.Fi
 		FROM (SELECT c.`+column+` AS id, count(*) AS cases, sum(c.closed_at = 0) AS open, min(c.first_seen) AS first_seen, max(c.last_seen) AS last_seen,
 			coalesce(max(c.seq) FILTER (WHERE `+uncertainAndOpen+`), max(c.seq)) AS latest FROM cases c`+where.String()+` GROUP BY 1) n
 		JOIN cases sample ON sample.seq = n.latest LEFT JOIN groups g ON g.id = n.id ORDER BY 4 DESC, 3 DESC, 1`, where.args
-	if by == "group" && (len(where.tests) == 0 || len(where.tests) == 1 && filter.Source != "") {
-		query, args = groupColumns+withSample+`WHERE ? IN ('', g.source) AND g.open + g.resolved + g.discarded > 0 ORDER BY 4 DESC, 3 DESC, 1`, []any{filter.Source}
+	if bySource := matching(lazaret.Filter{Source: filter.Source, Within: filter.Within}); by == "group" && len(where.tests) == len(bySource.tests) {
+		kept := &conditions{}
+		kept.add(true, `? IN ('', g.source) AND g.open + g.resolved + g.discarded > 0`, filter.Source)
+		kept.within("g.source", filter.Within)
+		query, args = groupColumns+withSample+kept.String()+` ORDER BY 4 DESC, 3 DESC, 1`, kept.args
 	}
 	return read(ctx, s, func(r *session) ([]lazaret.Group, error) {
 		return all(r.search(ctx, query+` LIMIT ? OFFSET ?`, append(args, limit, offset)...), groupFields), nil
@@ -88,7 +91,7 @@ func episodeFields(e *Episode) []any {
 func (s *Store) Episode(ctx context.Context, id string) (Episode, error) {
 	return read(ctx, s, func(r *session) (e Episode, err error) {
 		if !r.query(episodeColumns+`WHERE g.id = ?`, id).one(episodeFields(&e)...) {
-			err = lazaret.Refuse(lazaret.ErrNotFound, "there is no group %q; `lazaret groups` lists them", id)
+			err = NoSuch("group", id)
 		}
 		return e, err
 	})

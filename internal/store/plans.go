@@ -32,7 +32,7 @@ func (p Plan) Stands(at time.Time) bool {
 }
 
 func noSuchPlan(id string) error {
-	return lazaret.Refuse(lazaret.ErrNotFound, "there is no plan %q; `lazaret plans` lists them", id)
+	return NoSuch("plan", id)
 }
 
 // Plan returns a plan with its progress and outlook.
@@ -41,11 +41,13 @@ func (s *Store) Plan(ctx context.Context, id string) (Plan, error) {
 }
 
 // Plans returns the latest plans, newest first: those in one state if it is given.
-func (s *Store) Plans(ctx context.Context, state lazaret.PlanState, before string, limit int) ([]lazaret.Plan, error) {
+func (s *Store) Plans(ctx context.Context, reach lazaret.SourceSet, state lazaret.PlanState, before string, limit int) ([]lazaret.Plan, error) {
+	where := &conditions{}
+	where.add(true, `state <> 'draft' AND ? IN ('', state) AND id < ?`, state, cmp.Or(before, "~"))
+	where.within("source", reach)
 	return read(ctx, s, func(r *session) ([]lazaret.Plan, error) {
 		plans := []lazaret.Plan{}
-		for _, id := range column[string](r.query(`SELECT id FROM plans WHERE state <> 'draft' AND ?1 IN ('', state)
-			AND id < ?2 ORDER BY id DESC LIMIT ?3`, state, cmp.Or(before, "~"), limit)) {
+		for _, id := range column[string](r.search(ctx, `SELECT id FROM plans`+where.String()+` ORDER BY id DESC LIMIT ?`, append(where.args, limit)...)) {
 			plan, err := r.wholePlan(id)
 			if err != nil {
 				return nil, err

@@ -22,6 +22,13 @@ func (c *conditions) add(applies bool, test string, args ...any) {
 	}
 }
 
+// within keeps to the rows whose source, in that column, is in the set.
+func (c *conditions) within(column string, set lazaret.SourceSet) {
+	if set != nil {
+		c.add(true, "+"+column+` IN (SELECT value FROM json_each(?))`, list(set))
+	}
+}
+
 func (c *conditions) String() string {
 	return " WHERE " + strings.Join(append([]string{"1"}, c.tests...), " AND ")
 }
@@ -42,6 +49,7 @@ func matching(f lazaret.Filter) *conditions {
 		}
 		c.add(field.value != "", column+" = ?", indexed(field.value))
 	}
+	c.within("c.source", f.Within)
 	c.add(f.Open, `+c.closed_at = 0`)
 	c.add(!f.Since.IsZero(), `c.first_seen >= ?`, micros(f.Since))
 	c.add(!f.Until.IsZero(), `c.first_seen < ?`, micros(f.Until))

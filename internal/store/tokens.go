@@ -8,10 +8,16 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/vault"
 )
 
-const tokenColumns = `SELECT id, person, role, teams, created_by, created_at, revoked_at FROM tokens `
+const (
+	tokenFieldNames = `id, person, role, teams, sources, owned_by, makers, created_by, created_at, revoked_at`
+	tokenColumns    = `SELECT ` + tokenFieldNames + ` FROM tokens `
+)
 
 func tokenFields(t *lazaret.Token) []any {
-	return []any{&t.ID, &t.Person, &t.Role, listIn{&t.Teams}, &t.CreatedBy, timeIn{&t.CreatedAt}, timeIn{&t.RevokedAt}}
+	return []any{
+		&t.ID, &t.Person, &t.Role, listIn{&t.Teams}, listIn{&t.Sources}, listIn{&t.OwnedBy}, listIn{&t.Makers},
+		&t.CreatedBy, timeIn{&t.CreatedAt}, timeIn{&t.RevokedAt},
+	}
 }
 
 // NewTokenSecret returns a token's secret. It has 256 random bits, so a plain hash protects it.
@@ -23,11 +29,11 @@ func hashOf(secret string) []byte {
 }
 
 // CreateToken stores the hash of a secret.
-func (s *Store) CreateToken(ctx context.Context, request lazaret.TokenRequest, secret, createdBy string) (lazaret.Token, error) {
+func (s *Store) CreateToken(ctx context.Context, request lazaret.TokenRequest, secret, createdBy string, makers ...string) (lazaret.Token, error) {
 	return change(ctx, s, func(t *tx) (lazaret.Token, error) {
-		token := lazaret.Token{ID: newID("k-"), TokenRequest: request, CreatedBy: createdBy, CreatedAt: t.now, Secret: secret}
-		t.exec(`INSERT INTO tokens (id, hash, person, role, teams, created_by, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			token.ID, hashOf(secret), token.Person, token.Role, list(token.Teams), createdBy, micros(t.now))
+		token := lazaret.Token{ID: newID("k-"), TokenRequest: request, CreatedBy: createdBy, Makers: makers, CreatedAt: t.now, Secret: secret}
+		t.exec(`INSERT INTO tokens (id, hash, person, role, teams, sources, owned_by, makers, created_by, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			token.ID, hashOf(secret), token.Person, token.Role, list(token.Teams), list(token.Sources), list(token.OwnedBy), list(makers), createdBy, micros(t.now))
 		return token, nil
 	})
 }
@@ -51,7 +57,7 @@ func (s *Store) Tokens(ctx context.Context) ([]lazaret.Token, error) {
 func (s *Store) RevokeTokens(ctx context.Context, idOrPerson, revokedBy string) ([]lazaret.Token, error) {
 	return change(ctx, s, func(t *tx) ([]lazaret.Token, error) {
 		revoked := all(t.query(`UPDATE tokens SET revoked_at = ?1, revoked_by = ?2 WHERE (id = ?3 OR person = ?3) AND revoked_at = 0
-			RETURNING id, person, role, teams, created_by, created_at, revoked_at`, micros(t.now), revokedBy, idOrPerson), tokenFields)
+			RETURNING `+tokenFieldNames, micros(t.now), revokedBy, idOrPerson), tokenFields)
 		if len(revoked) == 0 {
 			return nil, lazaret.Refuse(lazaret.ErrNotFound, "no live token has the id or the person %q; `lazaret token list` shows them", idOrPerson)
 		}
