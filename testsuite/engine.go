@@ -50,12 +50,13 @@ func Start(tb testing.TB, options worker.Options) *Engine {
 	e := &Engine{Node: node, URL: server.URL}
 	token, err := node.AdminToken()
 	require.NoError(tb, err)
-	e.Admin = e.holderOf(token)
+	e.Admin = e.HolderOf(token)
 	e.Alice, e.Bob = e.NewPerson(tb, "alice", lazaret.RoleOperator), e.NewPerson(tb, "bob", lazaret.RoleOperator)
 	return e
 }
 
-func (e *Engine) holderOf(token string) Person {
+// HolderOf returns whoever has that credential.
+func (e *Engine) HolderOf(token string) Person {
 	api := client.New(e.URL, token)
 	return Person{api, signals.NewSender(api), token}
 }
@@ -65,7 +66,7 @@ func (e *Engine) NewPerson(tb testing.TB, name string, role lazaret.Role, teams 
 	tb.Helper()
 	token, err := e.Admin.CreateToken(tb.Context(), lazaret.TokenRequest{Person: name, Role: role, Teams: teams})
 	require.NoError(tb, err)
-	return e.holderOf(token.Secret)
+	return e.HolderOf(token.Secret)
 }
 
 // Temporal returns Temporal's own client, with that person's token as its API key.

@@ -157,9 +157,9 @@ type User struct {
 func (s *Server) Admin() User { return User{server: s} }
 
 // NewUser makes a token.
-func (s *Server) NewUser(name, role string) User {
+func (s *Server) NewUser(name, role string, flags ...string) User {
 	s.tb.Helper()
-	return User{strings.TrimSuffix(s.Admin().Run("token", "create", name, "--role", role), "\n"), s}
+	return User{strings.TrimSuffix(s.Admin().Run(append([]string{"token", "create", name, "--role", role}, flags...)...), "\n"), s}
 }
 
 // API returns a client with the admin token, for the server as it now runs.
@@ -195,6 +195,12 @@ func (u User) Fail(args ...string) string {
 	u.server.tb.Helper()
 	stdout, stderr, err := u.run(args)
 	require.Error(u.server.tb, err, "lazaret %v: %s", args, stdout)
+	return stdout + stderr
+}
+
+// Try returns all the output of a command that may succeed or fail.
+func (u User) Try(args ...string) string {
+	stdout, stderr, _ := u.run(args)
 	return stdout + stderr
 }
 

@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"slices"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/testsuite/binary"
+)
+
+func (h *harness) allCases() []lazaret.Case {
+	return binary.JSON[lazaret.Case](h.alice, "cases", "--limit", "0")
+}
+
+func (h *harness) checkEveryDeadLetterHasACase(all []message) []lazaret.Case {
+	cases, kept := h.allCases(), map[string]int{}
+	for _, c := range cases {
+		kept[c.MessageID]++
+	}
+	for _, m := range all {
+		require.Equal(h.t, 1, kept[m.id], "promise 1: the broker has let go of %s, which must have one case", m.id)
+	}
+	return cases
+}
+
+// checkThePromises returns how many messages were sent again while the verifier could not see the first.
+func (h *harness) checkThePromises(count int) (repeated int) {
+	sent := map[string]int{}
+	for _, m := range h.witness.replays() {
+		sent[m.id]++
+	}
+	cases := h.allCases()
+	require.Len(h.t, cases, count)
+	for _, c := range cases {
+		id, said := c.MessageID, h.witness.about(c.MessageID)
+		if h.unapproved[id] {
+			require.Zero(h.t, sent[id], "promise 2: %s was sent without approval", id)
+			require.Equal(h.t, lazaret.RepairReady, c.State, "promise 4: %s", id)
+		} else {
+			require.True(h.t, c.State == lazaret.Resolved && said.confirmed, "promise 4: %s is %s, and the verifier said %+v", id, c.State, said)
+		}
+		require.False(h.t, sent[id] > 0 && (h.alreadyDone[id] || said.firstAbsent.IsZero()), "promise 3: %s was sent, and the verifier never said absent", id)
+		if sent[id] > 1 {
+			repeated++
+			require.GreaterOrEqual(h.t, said.lastAbsent.Sub(said.firstAbsent), verifierTimeout, "promise 3: %s was sent again before the verifier's timeout", id)
+		}
+		h.checkIndexAgainstHistory(c, sent[id])
+	}
+	require.Contains(h.t, h.admin.Run("doctor", "--dry-run"), "0 differences")
+	return repeated
+}
+
+func (h *harness) checkIndexAgainstHistory(c lazaret.Case, sent int) {
+	trail, err := h.API().Audit(h.t.Context(), c.ID)
+	require.NoError(h.t, err)
+	has := func(step lazaret.Step) bool {
+		return slices.ContainsFunc(trail, func(e lazaret.AuditEntry) bool { return e.Step == step && e.EventID > 0 })
+	}
+	require.True(h.t, has(lazaret.StepQuarantined) && !has(lazaret.StepGap), "promise 5: %s has %+v", c.ID, trail)
+	require.Equal(h.t, c.State.Closed(), has(lazaret.StepClosed), "promise 5: %s is %s, and has %+v", c.ID, c.State, trail)
+	require.Equal(h.t, c.State.Closed(), has(lazaret.Step(lazaret.Approve)), "promise 5: %s is %s, and has %+v", c.ID, c.State, trail)
+	require.True(h.t, sent == 0 || has(lazaret.StepEffect), "promise 5: %s was sent, and has %+v", c.ID, trail)
+}
