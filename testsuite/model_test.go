@@ -28,19 +28,28 @@ type round struct {
 type model struct {
 	state   lazaret.State
 	effects int
+	// inconsistent is the verifier's last word, which its silence does not replace.
+	inconsistent bool
+}
+
+func (m *model) hear(verdict lazaret.Verdict) {
+	if verdict != lazaret.NoAnswer {
+		m.inconsistent = verdict == lazaret.Inconsistent
+	}
 }
 
 // approved is the verdict table.
 func (m *model) approved(r round) {
 	hookMayRun := r.route == lazaret.Reconcile && (r.before == lazaret.Unknown || r.before == lazaret.Inconsistent)
-	switch {
+	switch m.hear(r.before); {
 	case r.route == lazaret.Discard:
-		if r.before != lazaret.Inconsistent {
+		if !m.inconsistent {
 			m.state = lazaret.Discarded
 		}
 	case r.before == lazaret.Confirmed:
 		m.state = lazaret.Resolved
 	case r.before == lazaret.Absent || hookMayRun:
+		m.hear(r.after)
 		if m.effects++; r.after == lazaret.Confirmed && !r.comesBack {
 			m.state = lazaret.Resolved
 		}
