@@ -22,6 +22,6 @@ func FuzzASignalsInputCannotChooseItsKindOrTarget(f *testing.F) {
 		}
 		require.Equal(t, lazaret.Approve, request.Kind)
 		require.Equal(t, "plan/p-1", request.Target)
-		require.True(t, json.Valid(input) || len(bytes.TrimSpace(input)) == 0, "only part of the input was read")
+		require.True(t, json.Valid(bytes.TrimSpace(input)) || len(bytes.TrimSpace(input)) == 0, "only part of the input was read")
 	})
 }

@@ -47,7 +47,7 @@ func Parse(workflowID, name string, input []byte) (lazaret.DecisionRequest, erro
 	decoder := json.NewDecoder(bytes.NewReader(input))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&request.Statement)
-	if err == nil && decoder.More() {
+	if err == nil && len(bytes.TrimSpace(input[decoder.InputOffset():])) > 0 {
 		err = fmt.Errorf("more follows the object at byte %d", decoder.InputOffset())
 	}
 	if err != nil {
