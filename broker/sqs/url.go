@@ -28,7 +28,8 @@ type queueURL struct {
 
 func parseQueueURL(text string) (queueURL, error) {
 	parsed, err := url.Parse(text)
-	if err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http") && parsed.Host != "" && parsed.User == nil {
+	// An escape would come out decoded, as the URL of something else.
+	if err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http") && parsed.Host != "" && parsed.User == nil && !strings.Contains(text, "%") {
 		if account, name := path.Split(parsed.Path); queueName.MatchString(name) {
 			return queueURL{site: parsed.Scheme + "://" + parsed.Host, account: account, name: name}, nil
 		}
