@@ -38,31 +38,31 @@ linters:
           files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/worker}]
         api:
-          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present}/**"]
-          deny: [{pkg: github.com/lazaret-dlq/lazaret/internal/api}, {pkg: github.com/lazaret-dlq/lazaret/internal/present}]
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,console,present}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/internal/api}, {pkg: github.com/lazaret-dlq/lazaret/internal/console}, {pkg: github.com/lazaret-dlq/lazaret/internal/present}]
         ops:
-          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey}/**"]
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,console,present,ops,survey}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/internal/ops}, {pkg: github.com/lazaret-dlq/lazaret/internal/survey}]
         workflows:
-          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows}/**"]
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,console,present,ops,survey,workflows}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/workflows}]
         activities:
-          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities}/**"]
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,console,present,ops,survey,workflows,activities}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/activities}]
         starter:
-          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter}/**"]
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,console,present,ops,survey,workflows,activities,starter}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/starter}]
         signals:
-          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals}/**"]
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,console,present,ops,survey,workflows,activities,starter,signals}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/signals}]
         client:
-          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals,client}/**"]
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,console,present,ops,survey,workflows,activities,starter,signals,client}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/client}]
         sources:
-          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals,client,alerts,sources}/**"]
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,console,present,ops,survey,workflows,activities,starter,signals,client,alerts,sources}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/internal/alerts}, {pkg: github.com/lazaret-dlq/lazaret/internal/sources}]
         broker:
-          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals,client,alerts,sources,broker}/**"]
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,console,present,ops,survey,workflows,activities,starter,signals,client,alerts,sources,broker}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/broker}]
         machinery:
           files: ["**/config/*.go", "${base-path}/*.go"]

@@ -21,6 +21,8 @@ type Filter struct {
 	Reason          string `json:"reason,omitempty" query:"reason"`
 	ConsumerVersion string `json:"consumer_version,omitempty" query:"consumer_version"`
 	BusinessKey     string `json:"business_key,omitempty" query:"business_key"`
+	// OrderedWith is a case's id, and keeps to the open cases that have its ordering key.
+	OrderedWith string `json:"ordered_with,omitempty" query:"ordered_with"`
 
 	// Since and Until bound when a case was opened. Until is not included.
 	Since time.Time `json:"since,omitzero" query:"since"`

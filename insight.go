@@ -97,6 +97,8 @@ type Impact struct {
 	OldestCase   string    `json:"oldest_case"`
 	OldestObject string    `json:"oldest_object,omitempty"`
 	OldestSince  time.Time `json:"oldest_since"`
+	// Objective is the oldest case's source's respond_within, if it has one.
+	Objective Duration `json:"objective,omitempty"`
 	// Overdue is set when any case is older than its source's objective.
 	Overdue bool `json:"overdue"`
 }

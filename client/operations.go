@@ -94,7 +94,7 @@ func (c *Client) HookSecret(ctx context.Context) (string, error) {
 func filterQuery(f lazaret.Filter) url.Values {
 	query := queryOf(map[string]string{
 		"source": f.Source, "state": string(f.State), "group": f.Group, "message_id": f.MessageID, "type": f.Type,
-		"class": string(f.Class), "reason": f.Reason, "consumer_version": f.ConsumerVersion, "business_key": f.BusinessKey,
+		"class": string(f.Class), "reason": f.Reason, "consumer_version": f.ConsumerVersion, "business_key": f.BusinessKey, "ordered_with": f.OrderedWith,
 		"since": timeQuery(f.Since), "until": timeQuery(f.Until), "search": f.Search, "where": f.Where,
 		"contract": f.Contract, "exception": f.Exception, "consumer": f.Consumer, "open": strconv.FormatBool(f.Open),
 	})

@@ -3,7 +3,9 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 )
 
@@ -17,6 +19,8 @@ type Config struct {
 	// HookSecret signs HTTP hooks and alerts, in the Standard Webhooks form "whsec_<base64>". By default one
 	// is generated and kept in the store.
 	HookSecret string `yaml:"hook_secret"`
+	// TemporalUI is the namespace's page in Temporal's own UI, to which the console then links.
+	TemporalUI string `yaml:"temporal_ui"`
 }
 
 // Complete returns c with its defaults filled in, or the first problem in it.
@@ -35,6 +39,9 @@ func (c Config) Complete() (Config, error) {
 		if err := c.Sources[i].validate(); err != nil {
 			return Config{}, fmt.Errorf("source %q: %w", source.Name, err)
 		}
+	}
+	if ui, err := url.Parse(c.TemporalUI); c.TemporalUI != "" && (err != nil || ui.Scheme != "http" && ui.Scheme != "https") {
+		return Config{}, errors.New("temporal_ui must be an address such as http://localhost:8233/namespaces/lazaret")
 	}
 	c.Alerts = c.Alerts.withDefaults()
 	return c, within("alerts", c.Alerts.validate(c.Sources))

@@ -22,6 +22,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/internal/alerts"
 	"github.com/lazaret-dlq/lazaret/internal/api"
+	"github.com/lazaret-dlq/lazaret/internal/console"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
@@ -54,9 +55,10 @@ type Session = ops.Session
 
 // Engine is the store, the sources, and the workflows that join them.
 type Engine struct {
-	ops  *ops.Ops
-	dir  datadir.Dir
-	stop func()
+	ops     *ops.Ops
+	console *console.Console
+	dir     datadir.Dir
+	stop    func()
 	// closers run in reverse.
 	closers []func() error
 }
@@ -88,6 +90,7 @@ func Open(ctx context.Context, options Options) (_ *Engine, err error) {
 		Activities: &activities.Activities{Store: cases, Sources: registry, Log: logger, Metrics: metrics},
 		Starter:    starter.New(cases, registry, metrics), HookSecret: hookSecret,
 	}
+	e.console = console.New(e.ops, settings.TemporalUI)
 	if e.ops.Alerts, err = alerts.Load(ctx, cases, registry, settings.Alerts, logger); err != nil {
 		return nil, err
 	}
@@ -168,8 +171,21 @@ func (e *Engine) As(token string) Session { return e.ops.As(token) }
 // AdminToken reads the first admin token from the data folder.
 func (e *Engine) AdminToken() (string, error) { return e.dir.ReadLine(datadir.AdminToken) }
 
-// Handler returns the HTTP API, which the lazaret command and package client talk to. Call it after Start.
+// SignInPath returns a path of the console that signs the token's holder in, once and within an hour.
+func (e *Engine) SignInPath(token string) string { return e.console.SignInPath(token) }
+
+// Handler returns the console, and the HTTP API that the lazaret command and package client talk
+// to. Call it after Start, and serve it at the root of a host.
 func (e *Engine) Handler() http.Handler {
+	mux, programs := http.NewServeMux(), e.api()
+	for _, pattern := range []string{"/v1/", "/metrics", "/readyz", "/openapi.json", "/openapi.yaml", "/openapi-3.0.json", "/openapi-3.0.yaml"} {
+		mux.Handle(pattern, programs)
+	}
+	mux.Handle("/", e.console)
+	return mux
+}
+
+func (e *Engine) api() http.Handler {
 	return api.New(e.ops, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()

@@ -29,6 +29,7 @@ func addFilterFlags(cmd *cobra.Command, f *lazaret.Filter) {
 		{&f.Reason, "reason", "cases with exactly this reason"},
 		{&f.ConsumerVersion, "consumer-version", "cases that failed in this version"},
 		{&f.BusinessKey, "business-key", "cases with this business key"},
+		{&f.OrderedWith, "ordered-with", "open cases with the ordering key of this case"},
 		{&f.Search, "search", "cases with this text in their error, reason, type, ids or business key"},
 		{&f.Where, "where", "cases whose body passes this jq test"},
 	} {

@@ -40,7 +40,7 @@ func (a *app) serve() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	addConfigFlag(cmd, &f.config)
-	flags.StringVar(&f.listen, "listen", defaultListen, "the address of the HTTP API")
+	flags.StringVar(&f.listen, "listen", defaultListen, "the address of the console and the HTTP API")
 	flags.BoolVar(&f.behindProxy, "behind-proxy", false, "allow --listen beyond loopback, as a proxy in front adds TLS")
 	flags.StringVar(&f.temporalListen, "temporal-listen", "127.0.0.1:7233", "the loopback address of the embedded Temporal")
 	flags.StringVar(&f.temporal, "temporal", "", "the `ADDRESS` of an outside Temporal to use instead")
@@ -82,6 +82,7 @@ func (f serveFlags) run(ctx context.Context, dir datadir.Dir) (err error) {
 		return err
 	}
 	defer flushSpans()
+	firstStart := !dir.Has(datadir.Store) || f.newAdminToken
 	engine, temporal, closeEngine, err := f.start(ctx, worker.Options{
 		Config: settings, Adapters: adapters(), DataDir: string(dir), NewAdminToken: f.newAdminToken, Logger: logger,
 	})
@@ -101,7 +102,11 @@ func (f serveFlags) run(ctx context.Context, dir datadir.Dir) (err error) {
 		return err
 	}
 	defer withdraw()
-	greet(settings, dir, address, temporal)
+	console := address
+	if token, err := engine.AdminToken(); firstStart && err == nil {
+		console += engine.SignInPath(token) + "  (signs you in once, within an hour)"
+	}
+	greet(settings, dir, address, console, temporal)
 	return serveUntil(ctx, listener, engine.Handler())
 }
 
@@ -161,13 +166,13 @@ func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler
 	return server.Close()
 }
 
-func greet(settings config.Config, dir datadir.Dir, address, temporal string) {
+func greet(settings config.Config, dir datadir.Dir, address, console, temporal string) {
 	var names []string
 	for _, source := range settings.Sources {
 		names = append(names, source.Name+" ("+cmp.Or(source.BrokerKind(), "push")+")")
 	}
-	fmt.Printf("Lazaret is ready at %s\n  Temporal     %s\n  admin token  %s\n  sources      %s\n\nTry, in another terminal:\n",
-		address, temporal, dir.Path(datadir.AdminToken), strings.Join(names, ", "))
+	fmt.Printf("Lazaret is ready at %s\n  console      %s\n  Temporal     %s\n  admin token  %s\n  sources      %s\n\nTry, in another terminal:\n",
+		address, console, temporal, dir.Path(datadir.AdminToken), strings.Join(names, ", "))
 	if first := settings.Sources[0]; first.Name == config.DefaultSource && first.BrokerKind() == "" {
 		fmt.Printf(`  echo '{"failed_message": {"message_id": "m-1", "payload": {"order_id": 1}}, "failure": {"reason": "timeout"}}' | lazaret import - --source default
   lazaret cases

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"log/slog"
 	"net/http"
 	"path"
 	"strings"
@@ -117,12 +116,7 @@ func (s *server) explain(err error) huma.StatusError {
 	if refusal, ok := errors.AsType[*lazaret.Refusal](err); ok {
 		return huma.NewError(problem.Status(refusal), refusal.Message)
 	}
-	level := slog.LevelError
-	if errors.Is(err, context.Canceled) {
-		level = slog.LevelDebug
-	}
-	s.ops.Log.Log(context.Background(), level, "a request failed", "cause", err)
-	return huma.NewError(http.StatusServiceUnavailable, "Lazaret could not carry out the request; its log has the cause")
+	return huma.NewError(http.StatusServiceUnavailable, s.ops.Unexplained(err))
 }
 
 type answer[T any] struct{ Body T }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -165,6 +166,16 @@ func (o *Ops) findCase(ctx context.Context, name string) (store.Case, error) {
 		return c, invalid("several cases have the message id %q; `lazaret cases --message-id` lists them", name)
 	}
 	return c, err
+}
+
+// Unexplained logs an error that is no refusal, and returns all that the sender is told of it.
+func (o *Ops) Unexplained(err error) string {
+	level := slog.LevelError
+	if errors.Is(err, context.Canceled) {
+		level = slog.LevelDebug
+	}
+	o.Log.Log(context.Background(), level, "a request failed", "cause", err)
+	return "Lazaret could not carry out the request; its log has the cause"
 }
 
 func temporalAway(err error) error {

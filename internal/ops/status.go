@@ -75,6 +75,7 @@ func (o *Ops) impact(ctx context.Context, stocks map[string]store.Stock) (impact
 		}
 		if i.OldestCase == "" || stock.Oldest.FirstSeen.Before(i.OldestSince) {
 			i.OldestCase, i.OldestObject, i.OldestSince = stock.Oldest.ID, stock.Oldest.BusinessKey, stock.Oldest.FirstSeen
+			i.Objective = lazaret.Duration(objective)
 		}
 	}
 	for i := range impacts {

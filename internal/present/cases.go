@@ -1,6 +1,7 @@
 package present
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -15,7 +16,7 @@ func Cases(to io.Writer, cases []lazaret.Case) {
 	t := NewTable(to, "CASE", "STATE", "SOURCE", "MESSAGE", "TYPE", "CLASS", "AGE", "REASON")
 	for _, c := range cases {
 		state := string(c.State) + only(c.Alert != "", " (alert)")
-		t.Row(c.ID, state, c.Source, clip(c.MessageID, 36), clip(c.Type, 28), string(c.Class), age(c.FirstSeen), clip(c.Reason, 48))
+		t.Row(c.ID, state, c.Source, clip(c.MessageID, 36), clip(c.Type, 28), string(c.Class), Age(c.FirstSeen), clip(c.Reason, 48))
 	}
 	t.End()
 }
@@ -24,23 +25,28 @@ func Cases(to io.Writer, cases []lazaret.Case) {
 func Sources(to io.Writer, sources []lazaret.SourceStatus) {
 	t := NewTable(to, "SOURCE", "BROKER", "OWNER", "LAST CONTACT", "HEALTH")
 	for _, s := range sources {
-		health := s.Problem
-		switch {
-		case health != "":
-		case s.Broker == "":
-			health = "takes what services push"
-		case s.LastContact.IsZero():
-			health = "connecting"
-		case s.Pattern:
-			health = "a pattern; each entity that it matches is a source"
-		case s.Watched && s.Waiting != nil:
-			health = fmt.Sprintf("only watched, with %d on the broker; set drain: true to take them", *s.Waiting)
-		default:
-			health = "draining"
-		}
-		t.Row(s.Name, s.Broker, s.Owner, age(s.LastContact), health)
+		t.Row(s.Name, s.Broker, s.Owner, Age(s.LastContact), Health(s))
 	}
 	t.End()
+}
+
+// Health says how a source is doing.
+func Health(s lazaret.SourceStatus) string {
+	switch {
+	case s.Problem != "":
+		return s.Problem
+	case s.Broker == "":
+		return "takes what services push"
+	case s.LastContact.IsZero():
+		return "connecting"
+	case s.Pattern:
+		return "a pattern; each entity that it matches is a source"
+	case s.Watched && s.Waiting != nil:
+		return fmt.Sprintf("only watched, with %d on the broker; set drain: true to take them", *s.Waiting)
+	case s.Watched:
+		return "only watched; set drain: true to take its dead letters"
+	}
+	return "draining"
 }
 
 // Case writes all that is known of a case, but its body.
@@ -74,7 +80,9 @@ func Case(to io.Writer, c lazaret.CaseDetail) {
 	if c.Evidence != nil && len(c.Evidence.Message.Headers) > 0 {
 		fmt.Fprintln(to, "\nHeaders")
 		t = NewTable(to)
-		headerFields(t, "", c.Evidence.Message.Headers)
+		for _, header := range FlatHeaders(c.Evidence.Message.Headers) {
+			t.field(header.Name, joined(" ", clip(header.Value, 100), "("+string(header.Type)+")"))
+		}
 		t.End()
 	}
 	for _, arrival := range c.Arrivals {
@@ -107,24 +115,32 @@ func evidenceFields(t Table, letter lazaret.DeadLetter) {
 	}
 }
 
-func headerFields(t Table, prefix string, headers []lazaret.Header) {
+// FlatHeaders lists the items of tables and lists in their place, each under its path.
+func FlatHeaders(headers []lazaret.Header) []lazaret.Header { return flatten(nil, "", headers) }
+
+func flatten(flat []lazaret.Header, prefix string, headers []lazaret.Header) []lazaret.Header {
 	for i, header := range headers {
 		name := joined(".", prefix, clip(Line(header.Name), 60))
 		if header.Name == "" {
 			name = fmt.Sprintf("%s[%d]", prefix, i)
 		}
-		if len(header.Items) > 0 {
-			headerFields(t, name, header.Items)
+		if header.Name = name; len(header.Items) > 0 {
+			flat = flatten(flat, name, header.Items)
 		} else {
-			t.field(name, joined(" ", clip(header.Value, 100), "("+string(header.Type)+")"))
+			flat = append(flat, header)
 		}
 	}
+	return flat
+}
+
+// ArrivalTitle says what an arrival was.
+func ArrivalTitle(kind lazaret.ArrivalKind) string {
+	return cmp.Or(map[lazaret.ArrivalKind]string{lazaret.Opened: "Dead-lettered", lazaret.Occurrence: "Occurred again"}[kind], "The replay failed again")
 }
 
 func writeArrival(to io.Writer, arrival lazaret.Arrival) {
 	f := arrival.Failure
-	title := map[lazaret.ArrivalKind]string{lazaret.Opened: "Dead-lettered", lazaret.Occurrence: "Occurred again"}[arrival.Kind]
-	fmt.Fprintf(to, "\n%s, %s\n", title+only(title == "", "The replay failed again"), when(arrival.At))
+	fmt.Fprintf(to, "\n%s, %s\n", ArrivalTitle(arrival.Kind), when(arrival.At))
 	t := NewTable(to)
 	t.field("reason", f.Reason)
 	t.field("error", joined(": ", f.ExceptionType, f.Description))

@@ -17,7 +17,7 @@ func Groups(to io.Writer, groups []lazaret.Group) {
 	t := NewTable(to, "GROUP", "OPEN", "CASES", "SOURCE", "TYPE", "CLASS", "FIRST", "LAST", "CAUSE")
 	for _, g := range groups {
 		t.Row(g.ID, strconv.Itoa(g.Open), strconv.Itoa(g.Cases), g.Source, clip(g.Type, 28), string(g.Class),
-			age(g.FirstSeen), age(g.LastSeen), only(g.Regression, "REGRESSION: ")+clip(joined(": ", g.Reason, g.Error), 70))
+			Age(g.FirstSeen), Age(g.LastSeen), only(g.Regression, "REGRESSION: ")+clip(joined(": ", g.Reason, g.Error), 70))
 	}
 	t.End()
 }
@@ -27,7 +27,7 @@ func CountsBy(field lazaret.Field) func(io.Writer, []lazaret.Group) {
 	return func(to io.Writer, groups []lazaret.Group) {
 		t := NewTable(to, strings.ToUpper(string(field)), "OPEN", "CASES", "FIRST", "LAST", "SAMPLE")
 		for _, g := range groups {
-			t.Row(clip(g.ID, 60)+only(g.ID == "", "(none)"), strconv.Itoa(g.Open), strconv.Itoa(g.Cases), age(g.FirstSeen), age(g.LastSeen), g.Sample)
+			t.Row(clip(g.ID, 60)+only(g.ID == "", "(none)"), strconv.Itoa(g.Open), strconv.Itoa(g.Cases), Age(g.FirstSeen), Age(g.LastSeen), g.Sample)
 		}
 		t.End()
 	}
@@ -92,7 +92,7 @@ func Alerts(to io.Writer, alerts []lazaret.Alert) {
 		if a.AckedBy != "" && a.Stage != lazaret.AlertResolved {
 			stage = "acked by " + a.AckedBy
 		}
-		t.Row(a.ID, string(a.Kind), a.Source, a.Team, age(a.OpenedAt), stage, joined("; now ", clip(a.Summary, 90), a.Evidence))
+		t.Row(a.ID, string(a.Kind), a.Source, a.Team, Age(a.OpenedAt), stage, joined("; now ", clip(a.Summary, 90), a.Evidence))
 	}
 	t.End()
 }
@@ -106,7 +106,7 @@ func Status(to io.Writer, s lazaret.Status) {
 		t := NewTable(to, "CAPABILITY", "STUCK OBJECTS", "CASES", "OLDEST", "OWNER")
 		for _, i := range impacts {
 			t.Row(i.Capability, strconv.Itoa(i.Objects), strconv.Itoa(i.Cases),
-				joined(", ", clip(i.OldestObject, 36)+only(i.OldestObject == "", i.OldestCase), age(i.OldestSince), only(i.Overdue, "OVERDUE")), words.Names(i.Owners))
+				joined(", ", clip(i.OldestObject, 36)+only(i.OldestObject == "", i.OldestCase), Age(i.OldestSince), only(i.Overdue, "OVERDUE")), words.Names(i.Owners))
 		}
 		t.End()
 	})
@@ -114,26 +114,27 @@ func Status(to io.Writer, s lazaret.Status) {
 	if len(s.Groups) > 0 {
 		fmt.Fprintf(to, "`lazaret show %s` says what is safe to do.\n", s.Groups[0].ID)
 	}
-	section(to, "\n", slices.SortedFunc(slices.Values(s.Alerts), byUrgency), len(s.Alerts), "alerts", Alerts)
+	section(to, "\n", slices.SortedFunc(slices.Values(s.Alerts), ByUrgency), len(s.Alerts), "alerts", Alerts)
 	section(to, "\n", s.Plans, len(s.Plans), "plans", Plans)
-	troubled := slices.DeleteFunc(slices.Clone(s.Sources), func(source lazaret.SourceStatus) bool { return !undrained(source) })
+	troubled := slices.DeleteFunc(slices.Clone(s.Sources), func(source lazaret.SourceStatus) bool { return !Undrained(source) })
 	section(to, "\n", troubled, len(troubled), "sources", Sources)
 	calm := slices.DeleteFunc(slices.Clone(s.Sources), func(source lazaret.SourceStatus) bool {
-		return undrained(source) || slices.ContainsFunc(s.Alerts, func(a lazaret.Alert) bool { return a.Source == source.Name })
+		return Undrained(source) || slices.ContainsFunc(s.Alerts, func(a lazaret.Alert) bool { return a.Source == source.Name })
 	})
-	fmt.Fprintf(to, "\n%d of %s need no attention%s.\n", len(calm), words.Count(len(s.Sources), "source"),
+	fmt.Fprintf(to, "\n%d of %s need%s no attention%s.\n", len(calm), words.Count(len(s.Sources), "source"), only(len(calm) == 1, "s"),
 		only(s.StartBacklog > 0, "; "+words.Count(s.StartBacklog, "workflow")+" yet to start"))
 	for _, problem := range s.DeliveryProblems {
 		fmt.Fprintln(to, "Alerts are waiting for", Line(problem))
 	}
 }
 
-func undrained(source lazaret.SourceStatus) bool {
+// Undrained reports whether dead letters may be piling up on a source's broker.
+func Undrained(source lazaret.SourceStatus) bool {
 	return source.Problem != "" || source.Watched && source.Waiting != nil && *source.Waiting > 0
 }
 
-// byUrgency puts the unanswered alerts first, then the critical, then the newest.
-func byUrgency(a, b lazaret.Alert) int {
+// ByUrgency puts the unanswered alerts first, then the critical, then the newest.
+func ByUrgency(a, b lazaret.Alert) int {
 	rank := func(alert lazaret.Alert) (rank int) {
 		if alert.AckedBy != "" {
 			rank += 2

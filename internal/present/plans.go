@@ -16,7 +16,7 @@ func Plans(to io.Writer, plans []lazaret.Plan) {
 	t := NewTable(to, "PLAN", "STATE", "ROUTE", "CASES", "SOURCE", "PROPOSER", "AGE", "OUTCOMES")
 	for _, p := range plans {
 		t.Row(p.ID, string(p.State)+only(p.NeedsReview, " (needs review)"), string(p.Route), strconv.Itoa(p.Cases), p.Source, p.Proposer,
-			age(p.ProposedAt), only(len(p.Progress.Outcomes) > 0, p.Progress.Outcomes.String()))
+			Age(p.ProposedAt), only(len(p.Progress.Outcomes) > 0, p.Progress.Outcomes.String()))
 	}
 	t.End()
 }
@@ -37,15 +37,18 @@ func DryRun(to io.Writer, run lazaret.DryRun) {
 	if run.Cases > 0 {
 		termsFields(t, run.Terms, run.Outlook)
 	}
-	if run.Sampled > 0 {
-		sample := fmt.Sprintf("%d of %d are already done", run.Verdicts[lazaret.Confirmed], run.Sampled)
-		for _, verdict := range []lazaret.Verdict{lazaret.Absent, lazaret.Superseded, lazaret.Inconsistent, lazaret.Unknown, lazaret.NoAnswer} {
-			sample += only(run.Verdicts[verdict] > 0, fmt.Sprintf("; %s: %d", verdict, run.Verdicts[verdict]))
-		}
-		t.field("sample", sample)
-	}
+	t.field("sample", Sample(run))
 	t.End()
 	writeRisks(to, run.Outlook, run.Diff)
+}
+
+// Sample says what the verifier made of a dry run's sample, if it was asked.
+func Sample(run lazaret.DryRun) string {
+	sample := fmt.Sprintf("%d of %d are already done", run.Verdicts[lazaret.Confirmed], run.Sampled)
+	for _, verdict := range []lazaret.Verdict{lazaret.Absent, lazaret.Superseded, lazaret.Inconsistent, lazaret.Unknown, lazaret.NoAnswer} {
+		sample += only(run.Verdicts[verdict] > 0, fmt.Sprintf("; %s: %d", verdict, run.Verdicts[verdict]))
+	}
+	return only(run.Sampled > 0, sample)
 }
 
 // Plan writes a plan: all that an approver needs, and how far it has come.
@@ -141,11 +144,19 @@ func termsFields(t Table, terms lazaret.Terms, outlook lazaret.Outlook) {
 	if terms.Verifier != nil {
 		t.field("verifier", terms.Verifier.Name)
 	}
-	pace := terms.Pace
-	t.field("pace", only(pace.Canary > 0, fmt.Sprintf("a canary of %d, then ", pace.Canary))+
-		fmt.Sprintf("up to %g a second and %d at once; at least %s", pace.Rate, pace.Concurrency, outlook.Duration))
-	t.field("stops", only(pace.Canary > 0, "on any failure in the canary, or ")+
-		fmt.Sprintf("if more than %d of the last %d fail", pace.MaxFailures, lazaret.FailureWindow))
+	t.field("pace", Pace(terms.Pace, outlook.Duration))
+	t.field("stops", Stops(terms.Pace))
+}
+
+// Pace says how fast a plan goes.
+func Pace(pace lazaret.Pace, atLeast lazaret.Duration) string {
+	return only(pace.Canary > 0, fmt.Sprintf("a canary of %d, then ", pace.Canary)) +
+		fmt.Sprintf("up to %g a second and %d at once; at least %s", pace.Rate, pace.Concurrency, atLeast)
+}
+
+// Stops says when a plan stops itself.
+func Stops(pace lazaret.Pace) string {
+	return only(pace.Canary > 0, "on any failure in the canary, or ") + fmt.Sprintf("if more than %d of the last %d fail", pace.MaxFailures, lazaret.FailureWindow)
 }
 
 func writeRisks(to io.Writer, outlook lazaret.Outlook, diff string) {

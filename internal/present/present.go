@@ -75,7 +75,8 @@ func when(at time.Time) string {
 	return at.UTC().Format("2006-01-02 15:04:05Z")
 }
 
-func age(since time.Time) string {
+// Age gives how long ago a time was, in one unit.
+func Age(since time.Time) string {
 	const day = 24 * time.Hour
 	switch d := time.Since(since); {
 	case since.IsZero():

@@ -26,7 +26,7 @@ func Queues(to io.Writer, queues []survey.Queue) {
 		if len(queue.Causes) > 0 {
 			t := NewTable(to, "", "COUNT", "OLDEST", "NEWEST", "TYPE", "CLASS", "CAUSE")
 			for _, c := range queue.Causes[:min(len(queue.Causes), causesShown)] {
-				t.Row("", strconv.Itoa(c.Count), age(c.Oldest), age(c.Newest), clip(c.Type, 28), string(c.Class), clip(joined(": ", c.Reason, c.Error), 80))
+				t.Row("", strconv.Itoa(c.Count), Age(c.Oldest), Age(c.Newest), clip(c.Type, 28), string(c.Class), clip(joined(": ", c.Reason, c.Error), 80))
 			}
 			t.End()
 		}

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/lazaret-dlq/lazaret"
 )
 
 // Flow counts what came and went in some stretch of time.
@@ -42,5 +44,22 @@ func (s *Store) Repeats(ctx context.Context, source string, since time.Time, atL
 		return all(r.query(`SELECT 'type ' || type`+recent+`type <> '' GROUP BY 1 HAVING sum(arrived) >= ?3
 			UNION ALL SELECT 'version ' || version`+recent+`version <> '' GROUP BY 1 HAVING sum(arrived) >= ?3 ORDER BY 2 DESC LIMIT ?4`,
 			source, since.Unix(), atLeast, limit), func(r *Repeat) []any { return []any{&r.Of, &r.Arrivals} }), nil
+	})
+}
+
+// Trend counts those sources' flows, or those of one group of theirs, in steps of whole seconds up to now.
+func (s *Store) Trend(ctx context.Context, sources []string, group string, step time.Duration, steps int) (lazaret.Trend, error) {
+	from := Now().Truncate(step).Add(-step * time.Duration(steps-1))
+	trend := lazaret.Trend{From: from, Step: lazaret.Duration(step), Arrived: make([]int, steps), Closed: make([]int, steps)}
+	which := `?4 = '' AND source`
+	if group != "" {
+		which = `group_id = ?4 AND +source`
+	}
+	return read(ctx, s, func(r *session) (lazaret.Trend, error) {
+		var at, arrived, closed int
+		r.search(ctx, `SELECT min((second - ?1) / ?2, ?5), sum(arrived), sum(closed) FROM flows
+			WHERE `+which+` IN (SELECT value FROM json_each(?3)) AND second >= ?1 GROUP BY 1`, from.Unix(), int64(step.Seconds()), list(sources), group, steps-1).
+			each([]any{&at, &arrived, &closed}, func() { trend.Arrived[at], trend.Closed[at] = arrived, closed })
+		return trend, nil
 	})
 }

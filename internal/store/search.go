@@ -30,6 +30,8 @@ func (c *conditions) String() string {
 func matching(f lazaret.Filter) *conditions {
 	c := &conditions{}
 	c.add(len(f.Cases) > 0, `c.id IN (SELECT value FROM json_each(?))`, list(f.Cases))
+	c.add(f.OrderedWith != "", `c.seq IN (SELECT seq FROM cases INDEXED BY cases_in_time
+		WHERE ordering_key = (SELECT ordering_key FROM cases WHERE id = ?) AND closed_at = 0)`, f.OrderedWith)
 	for _, field := range []struct{ column, value string }{
 		{"message_id", f.MessageID}, {"business_key", f.BusinessKey}, {"group_id", f.Group}, {"state", string(f.State)},
 		{"source", f.Source}, {"type", f.Type}, {"class", string(f.Class)}, {"reason", f.Reason}, {"version", f.ConsumerVersion},

@@ -144,7 +144,9 @@ func onSQS(t *testing.T, b *business) queue {
 				headers[name] = *attribute.StringValue
 			}
 			if b.consume(message{headers["id"], []byte(*m.Body), headers}) {
-				_, err = client.DeleteMessage(ctx, &awssqs.DeleteMessageInput{QueueUrl: work.QueueUrl, ReceiptHandle: m.ReceiptHandle})
+				_, err = client.DeleteMessageBatch(ctx, &awssqs.DeleteMessageBatchInput{
+					QueueUrl: work.QueueUrl, Entries: []types.DeleteMessageBatchRequestEntry{{Id: new("0"), ReceiptHandle: m.ReceiptHandle}},
+				})
 			}
 		}
 		return err

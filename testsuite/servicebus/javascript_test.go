@@ -20,7 +20,7 @@ func TestTheJavaScriptClientSendsDeadLettersAndReceives(t *testing.T) {
 	s := newShop(t, servicebus.QueueOptions{})
 	modules := os.Getenv("LAZARET_TEST_NODE_MODULES")
 	require.DirExists(t, filepath.Join(modules, "@azure", "service-bus"),
-		"install testdata/package.json with npm, and set LAZARET_TEST_NODE_MODULES to the absolute path of its node_modules")
+		"install .ci/package.json with npm, and set LAZARET_TEST_NODE_MODULES to the absolute path of its node_modules")
 	require.NoError(t, s.CreateTopic("events", servicebus.TopicOptions{}))
 	require.NoError(t, s.CreateSubscription("events", "billing", servicebus.SubscriptionOptions{QueueOptions: servicebus.QueueOptions{RequiresSession: true}}))
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
