@@ -49,7 +49,7 @@ func Open(t *testing.T) *Tab {
 		case *runtime.EventExceptionThrown:
 			tab.problems = append(tab.problems, e.ExceptionDetails.Text)
 		case *log.EventEntryAdded:
-			if e.Entry.Level != log.LogEntryLevelVerbose {
+			if e.Entry.Level != log.EntryLevelVerbose {
 				tab.problems = append(tab.problems, e.Entry.Text+" "+e.Entry.URL)
 			}
 		}
