@@ -17,7 +17,7 @@ type listenFlags struct {
 
 func (f *listenFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.address, "listen", defaultListen, "the address of the HTTP API")
+	flags.StringVar(&f.address, "listen", defaultListen, "the address of the console and the HTTP API")
 	flags.StringVar(&f.certFile, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&f.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's private key")
 	flags.BoolVar(&f.behindProxy, "behind-proxy", false, "allow --listen beyond loopback without TLS, as a proxy in front adds it")
