@@ -50,6 +50,10 @@ func New(operations *ops.Ops, temporalUI string) *Console {
 	mux.HandleFunc("GET /sign-in", c.offerSignIn)
 	mux.HandleFunc("POST /sign-in", c.signIn)
 	mux.HandleFunc("POST /sign-out", c.signOut)
+	if operations.SignIn.ForBrowsers() {
+		mux.HandleFunc("GET /oidc/start", c.leaveForProvider)
+		mux.HandleFunc("GET /oidc/callback", c.returnFromProvider)
+	}
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	c.handler = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxFormBytes))
 	return c

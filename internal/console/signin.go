@@ -111,10 +111,13 @@ func (c *Console) signedIn(serve func(*visit) error) http.HandlerFunc {
 	}
 }
 
-type signInForm struct{ Next, Problem string }
+type signInForm struct {
+	Next, Problem string
+	HasProvider   bool
+}
 
 func (c *Console) askForToken(v *visit, problem string) {
-	if err := render(v, "signin.html", Frame{Title: "Sign in"}, signInForm{v.r.FormValue("next"), problem}); err != nil {
+	if err := render(v, "signin.html", Frame{Title: "Sign in"}, signInForm{v.r.FormValue("next"), problem, c.ops.SignIn.ForBrowsers()}); err != nil {
 		c.fail(v, err)
 	}
 }
@@ -147,7 +150,7 @@ func (c *Console) admit(v *visit, token string) {
 		return
 	}
 	c.signIns.remove(keyOf(v.r))
-	setCookie(v.w, v.r, c.signIns.add(&signIn{token: token, expires: time.Now().Add(signInLasts)}), signInLasts)
+	setCookie(v.w, v.r, cookieName, c.signIns.add(&signIn{token: token, expires: time.Now().Add(signInLasts)}), signInLasts)
 	next := v.r.FormValue("next")
 	if !ownPath.MatchString(next) {
 		next = "/"
@@ -157,13 +160,13 @@ func (c *Console) admit(v *visit, token string) {
 
 func (c *Console) signOut(w http.ResponseWriter, r *http.Request) {
 	c.signIns.remove(keyOf(r))
-	setCookie(w, r, "", -time.Second)
+	setCookie(w, r, cookieName, "", -time.Second)
 	http.Redirect(w, r, "/sign-in", http.StatusSeeOther)
 }
 
-func setCookie(w http.ResponseWriter, r *http.Request, key string, lasts time.Duration) {
+func setCookie(w http.ResponseWriter, r *http.Request, name, value string, lasts time.Duration) {
 	http.SetCookie(w, &http.Cookie{
-		Name: cookieName, Value: key, Path: "/", MaxAge: int(lasts.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Name: name, Value: value, Path: "/", MaxAge: int(lasts.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
 		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(r.Header.Get("Origin"), "https:"),
 	})
 }

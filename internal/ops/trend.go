@@ -10,7 +10,8 @@ import (
 
 // Trend counts arrivals and closings over time, up to now.
 func (s Session) Trend(ctx context.Context, query lazaret.TrendQuery) (lazaret.Trend, error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return lazaret.Trend{}, err
 	}
 	const maxSteps = 1000
@@ -20,7 +21,9 @@ func (s Session) Trend(ctx context.Context, query lazaret.TrendQuery) (lazaret.T
 	}
 	var sources []string
 	for _, source := range s.ops.Sources.All() {
-		sources = append(sources, source.Name)
+		if token.Reach.Has(source.Name) {
+			sources = append(sources, source.Name)
+		}
 	}
 	return s.ops.Store.Trend(ctx, sources, query.Group, (span / time.Duration(steps)).Truncate(time.Second), steps)
 }
