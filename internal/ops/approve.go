@@ -20,8 +20,15 @@ func (o *Ops) decideOnPlan(ctx context.Context, token lazaret.Token, request laz
 	}
 	rule := steer(token.Person, request)
 	if request.Kind == lazaret.Approve || request.Kind == lazaret.Review {
-		if rule, err = o.secondPersonRule(ctx, token, request, plan.Plan); err != nil {
+		if _, err := o.Sources.Get(plan.Source); err != nil && request.Kind == lazaret.Approve {
 			return d, err
+		}
+		a, err := o.approvalBy(ctx, token, request.Statement, plan.Plan)
+		if err != nil {
+			return d, err
+		}
+		if rule = a.rule; request.Kind == lazaret.Review {
+			rule = a.review
 		}
 	}
 	if d, err = o.Store.DecideOnPlan(ctx, plan.ID, by, rule); err != nil || d.PlanState.Live() {
@@ -30,27 +37,17 @@ func (o *Ops) decideOnPlan(ctx context.Context, token lazaret.Token, request laz
 	return d, o.Store.FreeEnded(ctx)
 }
 
-// secondPersonRule returns the rule of an approval or a review.
-func (o *Ops) secondPersonRule(ctx context.Context, token lazaret.Token, request lazaret.DecisionRequest, plan lazaret.Plan) (store.PlanRule, error) {
-	makers, err := o.makers(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (o *Ops) approvalBy(ctx context.Context, token lazaret.Token, statement lazaret.Statement, plan lazaret.Plan) (approval, error) {
 	// An emergency can be reviewed after its source has left the settings.
 	var settings config.Approval
 	if source, err := o.Sources.Get(plan.Source); err == nil {
 		settings = source.Approval
-	} else if request.Kind == lazaret.Approve {
-		return nil, err
 	}
-	a := approval{token, request.Statement, settings.For(plan.Route), makers}
-	if request.Kind == lazaret.Review {
-		return a.review, nil
-	}
-	return a.rule, nil
+	makers, err := o.makers(ctx)
+	return approval{token, statement, settings.For(plan.Route), makers}, err
 }
 
-// approval is one person's approval under a policy.
+// approval is one person's approval, or review, under a policy.
 type approval struct {
 	token     lazaret.Token
 	statement lazaret.Statement

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 )
@@ -22,14 +23,17 @@ func (s Session) SayOn(ctx context.Context, plan lazaret.Plan) (say Say, _ error
 	if err != nil || !Operates(token) {
 		return say, err
 	}
-	if source, err := s.ops.Sources.Get(plan.Source); err == nil && plan.State == lazaret.PlanProposed {
-		a := approval{token: token, policy: source.Approval.For(plan.Route)}
+	a, err := s.ops.approvalBy(ctx, token, lazaret.Statement{}, plan)
+	if err != nil {
+		return say, err
+	}
+	if _, err := s.ops.Sources.Get(plan.Source); err == nil && plan.State == lazaret.PlanProposed {
 		if objection := a.qualifies(&plan); objection != nil {
 			say.WhyNot, say.Emergency = objection.Error(), mayBreakGlass.check(token) == nil && a.emergencyObjection(&plan) == nil
 		}
 		say.Approve = say.WhyNot == ""
 	}
-	_, objection := review(token.Person, &plan)
+	_, objection := a.review(&plan, nil, time.Time{})
 	say.Review = objection == nil
 	return say, nil
 }
