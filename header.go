@@ -15,6 +15,30 @@ const (
 	HeaderReplayQueue = "lazaret-replay-queue"
 )
 
+// The headers in which a consumer gives its evidence. All are strings, and a replay loses them.
+const (
+	HeaderConsumer           = "lazaret-consumer"
+	HeaderConsumerVersion    = "lazaret-consumer-version"
+	HeaderFailureReason      = "lazaret-failure-reason"
+	HeaderFailureDescription = "lazaret-failure-description"
+	HeaderFailureStack       = "lazaret-failure-stack"
+	HeaderFailureAttempts    = "lazaret-failure-attempts"
+	HeaderFailureFirstAt     = "lazaret-failure-first-at"
+	HeaderFailureLastAt      = "lazaret-failure-last-at"
+	HeaderFailureOrigin      = "lazaret-failure-origin"
+	HeaderFailurePartition   = "lazaret-failure-partition"
+	HeaderFailureOffset      = "lazaret-failure-offset"
+	// HeaderFailureBundle holds the others as a JSON object, on brokers that allow few headers.
+	HeaderFailureBundle = "lazaret-failure-bundle"
+)
+
+// A Service Bus message whose id starts with RetryIDPrefix is a consumer's scheduled copy of the
+// one that HeaderRetryOf names.
+const (
+	RetryIDPrefix = "lazaret-retry-"
+	HeaderRetryOf = "lazaret-retry-of"
+)
+
 // HeaderType is a header's type on the wire. Beside the constants, adapters use Go's names for
 // sized numbers ("int32", "uint8", "float32") and their broker's names for the rest ("uuid").
 type HeaderType string

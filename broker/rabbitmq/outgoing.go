@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/broker"
+	"github.com/lazaret-dlq/lazaret/internal/amqpheaders"
 )
 
 // replay is a message that is ready to publish, but for its routing and its stamp.
@@ -35,8 +35,8 @@ func newReplay(outgoing broker.Outgoing) (replay, error) {
 		if death, died := decisiveDeath(stored.properties.Headers); died && readable(death.queue) == outgoing.Origin.Address {
 			built.routingKey, built.hasRoutingKey = death.routingKey, true
 		} else {
-			// Spring moves a failed message itself, and notes the key here.
-			built.routingKey, built.hasRoutingKey = stored.properties.Headers["x-original-routingKey"].(string)
+			// A consumer that moves a failed message itself notes the key here.
+			built.routingKey, built.hasRoutingKey = stored.properties.Headers[amqpheaders.OriginalRoutingKey].(string)
 		}
 	} else {
 		built.properties = amqp.Publishing{
@@ -52,19 +52,9 @@ func newReplay(outgoing broker.Outgoing) (replay, error) {
 	properties.Body, properties.UserId, properties.DeliveryMode = message.Body, "", amqp.Persistent
 	maps.DeleteFunc(properties.Headers, func(name string, _ any) bool {
 		stamped := slices.ContainsFunc(outgoing.Stamp, func(header lazaret.Header) bool { return header.Name == name })
-		return stamped || name == lazaret.HeaderReplayQueue || managedByBroker(name) || outgoing.Strip != nil && outgoing.Strip(name)
+		return stamped || name == lazaret.HeaderReplayQueue || amqpheaders.ManagedByBroker(name) || outgoing.Strip != nil && outgoing.Strip(name)
 	})
 	return built, nil
-}
-
-// managedByBroker reports the headers that RabbitMQ wrote, or that it would route by.
-func managedByBroker(name string) bool {
-	switch name {
-	case "x-death", "x-opt-deaths", "x-delivery-count", "x-acquired-count", "CC", "BCC":
-		return true
-	default:
-		return strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
-	}
 }
 
 // envelope is one basic.publish.

@@ -33,6 +33,7 @@ func (b *bus) capture(encoded []byte) (letter lazaret.DeadLetter, lockedUntil ti
 		message.Body = wire.DataBody(slices.Concat(body, unread))
 		letter.Losses = []string{lossMalformed}
 	}
+	restoreRetriedID(&message)
 	letter.Message, letter.Failure, letter.Origin = readMessage(message), b.readFailure(message), b.readOrigin(message)
 	if b.settings.Forwarded && letter.Message.OrderingKey != "" {
 		letter.Losses = append(letter.Losses, lossForwardedOrder)
@@ -42,6 +43,15 @@ func (b *bus) capture(encoded []byte) (letter lazaret.DeadLetter, lockedUntil ti
 		letter.Losses = append(letter.Losses, lossNoRoom)
 	}
 	return letter, lockedUntil
+}
+
+// restoreRetriedID gives a consumer's scheduled copy the producer's id back.
+func restoreRetriedID(message *wire.Message) {
+	original := message.Application.Get(lazaret.HeaderRetryOf)
+	if original.IsText() && strings.HasPrefix(readText(message.Properties.At(wire.PropertyMessageID)), lazaret.RetryIDPrefix) {
+		message.Properties = message.Properties.With(wire.PropertyMessageID, optional(wire.String, original.Text()))
+		message.Application = message.Application.Without(lazaret.HeaderRetryOf)
+	}
 }
 
 // nearlyFull reports whether the message, as it was sent, is just under one of the tiers' default

@@ -18,8 +18,9 @@ const (
 	stackTrace
 	consumer
 	consumerVersion
-	attempts // decimal
-	failedAt // RFC 3339
+	attempts      // decimal
+	failedAt      // RFC 3339
+	firstFailedAt // RFC 3339
 	address
 	partition // decimal
 	offset    // decimal
@@ -71,13 +72,17 @@ func (v *values) complete(letter *lazaret.DeadLetter) {
 }
 
 func (v *values) completeTimes(failure *lazaret.Failure) {
-	at, err := time.Parse(time.RFC3339, v[failedAt])
-	if at = at.UTC(); err != nil || at.Year() < 1970 || at.Year() > 9999 {
-		return
-	}
-	failure.LastFailedAt = at
-	if failure.FirstFailedAt.IsZero() || failure.FirstFailedAt.After(at) {
-		failure.FirstFailedAt = at
+	for _, of := range []field{firstFailedAt, failedAt} {
+		at, err := time.Parse(time.RFC3339, v[of])
+		if at = at.UTC(); err != nil || at.Year() < 1970 || at.Year() > 9999 {
+			continue
+		}
+		if of == failedAt {
+			failure.LastFailedAt = at
+		}
+		if failure.FirstFailedAt.IsZero() || failure.FirstFailedAt.After(at) {
+			failure.FirstFailedAt = at
+		}
 	}
 }
 

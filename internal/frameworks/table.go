@@ -21,16 +21,24 @@ type framework struct {
 // table is in order of preference too. To support a framework, add an entry.
 var table = []framework{
 	{
-		name: "any consumer",
+		name:   "any consumer",
+		bundle: lazaret.HeaderFailureBundle,
 		facts: []fact{
-			{header: "lazaret-consumer", field: consumer},
-			{header: "lazaret-consumer-version", field: consumerVersion},
-			{header: "lazaret-failure-reason", field: reason},
-			{header: "lazaret-failure-description", field: description},
+			{header: lazaret.HeaderConsumer, field: consumer},
+			{header: lazaret.HeaderConsumerVersion, field: consumerVersion},
+			{header: lazaret.HeaderFailureReason, field: reason},
+			{header: lazaret.HeaderFailureDescription, field: description},
+			{header: lazaret.HeaderFailureStack, field: stackTrace},
+			{header: lazaret.HeaderFailureAttempts, field: attempts},
+			{header: lazaret.HeaderFailureFirstAt, field: firstFailedAt},
+			{header: lazaret.HeaderFailureLastAt, field: failedAt},
+			{header: lazaret.HeaderFailureOrigin, field: address},
+			{header: lazaret.HeaderFailurePartition, field: partition},
+			{header: lazaret.HeaderFailureOffset, field: offset},
 			{header: "lazaret-contract", field: contract},
 			{header: "lazaret-causation-id", field: causationID},
 		},
-		strip: []string{"lazaret-consumer", "lazaret-consumer-version", "lazaret-failure-*", lazaret.HeaderReplayQueue},
+		strip: []string{lazaret.HeaderConsumer, lazaret.HeaderConsumerVersion, "lazaret-failure-*", lazaret.HeaderReplayQueue},
 	},
 	{
 		name:   "NServiceBus",

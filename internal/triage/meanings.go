@@ -91,7 +91,7 @@ var meanings = []meaning{
 			in json at position, invalid character, invalid syntax, invalid literal, invalid argument, invalid payload,
 			invalid format, invalid message, wire type, wire format, unknown magic byte, unsupported schema, unknown schema,
 			schema mismatch, schema version, unsupported version, unknown message type, unknown event type,
-			unsupported message type, validation failed, validation error, validation errors, validation exception,
+			unsupported message type, unsupported contract, validation failed, validation error, validation errors, validation exception,
 			failed validation, required field, missing required, message too large, payload too large, bad request`,
 		exceptions: `JsonException, JsonReaderException, JsonSerializationException, FormatException, XmlException,
 			SerializationException, InvalidProtocolBufferException, JsonParseException, JsonMappingException,

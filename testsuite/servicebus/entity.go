@@ -66,6 +66,7 @@ type entity struct {
 	subscriptions []*entity
 	lastSequence  int64
 	seen          map[duplicateKey]time.Time
+	scheduled     []wire.Message
 }
 
 type duplicateKey struct{ messageID, partitionKey string }
@@ -210,6 +211,14 @@ func (e *entity) enqueue(message wire.Message) {
 	if e.kind != kindSubscription && e.isDuplicate(message) {
 		return
 	}
+	if at := message.Annotations.Get(annotationScheduled); !at.IsNull() && at.Time().After(e.server.now()) {
+		e.scheduled = append(e.scheduled, message)
+		return
+	}
+	e.activate(message)
+}
+
+func (e *entity) activate(message wire.Message) {
 	message.Header = message.Header.With(wire.HeaderDeliveryCount, nil)
 	switch {
 	case e.kind == kindTopic:

@@ -93,12 +93,13 @@ func (s *Server) Close() {
 	s.running.Wait()
 }
 
-// Advance moves the server's clock, by which locks, duplicate windows and messages expire.
+// Advance moves the server's clock, by which locks, duplicate windows and messages expire, and scheduled messages arrive.
 func (s *Server) Advance(by time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.clockOffset += by
 	s.expireLocks()
+	s.activateScheduled()
 }
 
 // Renewals returns how many message locks have been renewed.

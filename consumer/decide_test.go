@@ -1,0 +1,71 @@
+package consumer
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestDecisions(t *testing.T) {
+	now, cause := time.Now(), errors.New("cause")
+	old := History{Attempts: 1, FirstFailedAt: now.Add(-7 * time.Hour)}
+	for name, row := range map[string]struct {
+		options  Options
+		err      error
+		history  History
+		paused   bool
+		action   action
+		attempts int
+	}{
+		"a stale message is kept":            {err: Stale(cause), action: deadLetter, attempts: 1},
+		"or completed, by policy":            {options: Options{Stale: CompleteStale}, err: Stale(cause), action: complete},
+		"a mark is found under wrapping":     {err: fmt.Errorf("charge: %w", Uncertain(cause)), action: deadLetter, attempts: 1},
+		"the outer mark wins":                {err: Transient(Permanent("no", cause)), action: retry, attempts: 1},
+		"age ends the retries":               {err: Transient(cause), history: old, action: deadLetter, attempts: 2},
+		"a pause spends no attempt":          {err: cause, history: History{Attempts: 2}, paused: true, action: retry, attempts: 2},
+		"a probe is not tried for ever":      {err: cause, history: old, paused: true, action: deadLetter, attempts: 2},
+		"a key is stopped":                   {options: Options{Order: StopKey}, err: Permanent("no", cause), action: stopKey, attempts: 1},
+		"an uncertain effect never reruns":   {options: Options{Order: StopKey}, err: Uncertain(cause), paused: true, action: deadLetter, attempts: 1},
+		"a mark on nothing is not a success": {err: Transient(nil), action: retry, attempts: 1},
+	} {
+		decided := row.options.withDefaults().decide(outcomeOf(row.err, false), row.history, row.paused, now)
+		require.Equal(t, row.action, decided.action, name)
+		require.Equal(t, row.attempts, decided.history.Attempts, name)
+	}
+}
+
+func TestBackoffDoublesWithJitterUpToItsCap(t *testing.T) {
+	policy := Retry{FirstDelay: time.Second, MaxDelay: time.Minute}
+	for attempts, ceiling := range map[int]time.Duration{1: time.Second, 3: 4 * time.Second, 7: time.Minute, 1 << 30: time.Minute} {
+		delays := map[time.Duration]bool{}
+		for range 100 {
+			delay := policy.backoff(attempts)
+			require.InDelta(t, float64(ceiling)*0.75, float64(delay), float64(ceiling)/4)
+			delays[delay] = true
+		}
+		require.Greater(t, len(delays), 50)
+	}
+}
+
+func TestAReasonThatHoldsAnIDGoesInTheDescription(t *testing.T) {
+	result := outcomeOf(Permanent("order 50017 is closed", errors.New("cause")), false)
+	require.Equal(t, ReasonPermanent, result.reason)
+	require.Equal(t, "order 50017 is closed: cause", result.Error())
+}
+
+func TestOneMessageThatKeepsFailingPausesNothing(t *testing.T) {
+	options := Options{}.withDefaults()
+	b := newBreaker(options.Breaker, options.Logger)
+	for attempts := range 100 {
+		require.False(t, b.record(outcome{kind: transient}, History{Attempts: attempts}))
+	}
+}
+
+func TestOptionsAreChecked(t *testing.T) {
+	require.ErrorContains(t, Options{}.validate(false), "Name")
+	require.ErrorContains(t, Options{Name: "a", Timeout: -1}.validate(false), "negative")
+	require.ErrorContains(t, Options{Name: "a"}.validate(true), "set Order")
+}

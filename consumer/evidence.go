@@ -1,0 +1,72 @@
+package consumer
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/mask"
+)
+
+const (
+	maxDescription = 1024
+	maxStack       = 4096
+)
+
+// History is what a message carries from one attempt to the next.
+type History struct {
+	// Attempts counts those that have failed.
+	Attempts      int
+	FirstFailedAt time.Time
+}
+
+// ReadHistory undoes History.Headers. What is malformed counts as missing.
+func ReadHistory(headers Headers) (history History) {
+	if attempts, err := strconv.ParseUint(headers.Get(lazaret.HeaderFailureAttempts), 10, 30); err == nil {
+		history.Attempts = int(attempts)
+	}
+	if first := headers.Get(lazaret.HeaderFailureFirstAt); first != "" {
+		history.FirstFailedAt, _ = time.Parse(time.RFC3339, first)
+	}
+	return history
+}
+
+// Headers returns what to set on the copy that is tried next.
+func (h History) Headers() Headers {
+	return Headers{
+		lazaret.StringHeader(lazaret.HeaderFailureAttempts, strconv.Itoa(h.Attempts)),
+		lazaret.StringHeader(lazaret.HeaderFailureFirstAt, h.FirstFailedAt.UTC().Format(time.RFC3339Nano)),
+	}
+}
+
+// Evidence is why a message is dead-lettered. Its trace context stays in its own headers.
+type Evidence struct {
+	History
+	LastFailedAt time.Time
+	Reason       string
+	Description  string
+	// Stack is set after a panic.
+	Stack             string
+	Consumer, Version string
+}
+
+// Headers returns what to set on the dead letter of a message that failed in origin. None is empty.
+func (e Evidence) Headers(origin string) Headers {
+	return slices.DeleteFunc(append(e.History.Headers(),
+		lazaret.StringHeader(lazaret.HeaderFailureLastAt, e.LastFailedAt.UTC().Format(time.RFC3339Nano)),
+		lazaret.StringHeader(lazaret.HeaderFailureReason, e.Reason),
+		lazaret.StringHeader(lazaret.HeaderFailureDescription, e.Description),
+		lazaret.StringHeader(lazaret.HeaderFailureStack, e.Stack),
+		lazaret.StringHeader(lazaret.HeaderFailureOrigin, origin),
+		lazaret.StringHeader(lazaret.HeaderConsumer, e.Consumer),
+		lazaret.StringHeader(lazaret.HeaderConsumerVersion, e.Version),
+	), func(header lazaret.Header) bool { return header.Value == "" })
+}
+
+// presentable masks before it cuts, since half a secret may no longer look like one.
+func presentable(text string, limit int) string {
+	text = mask.Text(text)
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}

@@ -1,0 +1,97 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// deadLetters is a producer apart from the group's client, so that healthy records need no transaction.
+type deadLetters struct {
+	mu     sync.Mutex
+	client *kgo.Client
+}
+
+func (l *deadLetters) close() {
+	if l.client != nil {
+		l.client.Close()
+		l.client = nil
+	}
+}
+
+// commitWith writes the letter and the offset after the delivery in one transaction.
+func (d *delivery) commitWith(ctx context.Context, letter *kgo.Record) (err error) {
+	t, producer := d.transport, &d.transport.deadLetters
+	producer.mu.Lock()
+	defer producer.mu.Unlock()
+
+	// The generation is read while the partition is ours, so the broker refuses the commit if it has moved since.
+	var commit *kmsg.TxnOffsetCommitRequest
+	t.ifOwned(d.partition, func() { commit = d.offsetCommit() })
+	if commit == nil {
+		return nil
+	}
+	// An earlier offset that is committed later would undo this one.
+	if err := t.group.CommitMarkedOffsets(ctx); err != nil {
+		return err
+	}
+	if producer.client == nil {
+		if producer.client, err = kgo.NewClient(append(slices.Clip(t.Client), kgo.TransactionalID(t.TransactionalID))...); err != nil {
+			return err
+		}
+	}
+	if err = transact(ctx, producer.client, letter, commit); err != nil {
+		// If the abort fails, the next producer of this id or the timeout does it.
+		_ = producer.client.EndTransaction(ctx, kgo.TryAbort)
+		producer.close()
+	}
+	return err
+}
+
+func (d *delivery) offsetCommit() *kmsg.TxnOffsetCommitRequest {
+	position := kmsg.NewTxnOffsetCommitRequestTopicPartition()
+	position.Partition, position.Offset, position.LeaderEpoch = d.record.Partition, d.record.Offset+1, d.record.LeaderEpoch
+	topic := kmsg.NewTxnOffsetCommitRequestTopic()
+	topic.Topic, topic.Partitions = d.record.Topic, append(topic.Partitions, position)
+	commit := kmsg.NewPtrTxnOffsetCommitRequest()
+	commit.TransactionalID, commit.Group, commit.Topics = d.transport.TransactionalID, d.transport.Group, append(commit.Topics, topic)
+	commit.MemberID, commit.Generation = d.transport.group.GroupMetadata()
+	return commit
+}
+
+func transact(ctx context.Context, client *kgo.Client, letter *kgo.Record, commit *kmsg.TxnOffsetCommitRequest) (err error) {
+	if err := client.BeginTransaction(); err != nil {
+		return err
+	}
+	if err := client.ProduceSync(ctx, letter).FirstErr(); err != nil {
+		return err
+	}
+	if commit.ProducerID, commit.ProducerEpoch, err = client.ProducerID(ctx); err != nil {
+		return err
+	}
+	join := kmsg.NewPtrAddOffsetsToTxnRequest()
+	join.TransactionalID, join.Group, join.ProducerID, join.ProducerEpoch = commit.TransactionalID, commit.Group, commit.ProducerID, commit.ProducerEpoch
+	joined, err := join.RequestWith(ctx, client)
+	if err != nil {
+		return err
+	}
+	if err := kerr.ErrorForCode(joined.ErrorCode); err != nil {
+		return err
+	}
+	committed, err := commit.RequestWith(ctx, client)
+	if err != nil {
+		return err
+	}
+	if len(committed.Topics) != 1 || len(committed.Topics[0].Partitions) != 1 {
+		return errors.New("kafka: the answer to a commit does not name its partition")
+	}
+	if err := kerr.ErrorForCode(committed.Topics[0].Partitions[0].ErrorCode); err != nil {
+		return err
+	}
+	return client.EndTransaction(ctx, kgo.TryCommit)
+}

@@ -1,0 +1,91 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/bits"
+	"strconv"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/consumer"
+	"github.com/lazaret-dlq/lazaret/internal/amqpheaders"
+)
+
+type delivery struct {
+	options   *Options
+	publisher *publisher
+	received  amqp.Delivery
+	copied    bool
+}
+
+func (d *delivery) Message() consumer.Message {
+	message := consumer.Message{ID: d.received.MessageId, Type: d.received.Type, Key: d.routingKey(), Body: d.received.Body}
+	for name, value := range d.received.Headers {
+		if value, isText := value.(string); isText {
+			message.Headers = append(message.Headers, lazaret.StringHeader(name, value))
+		}
+	}
+	message.History = consumer.ReadHistory(message.Headers)
+	return message
+}
+
+// routingKey is the producer's. A copy travels under its queue's name.
+func (d *delivery) routingKey() string {
+	original, _ := d.received.Headers[amqpheaders.OriginalRoutingKey].(string)
+	return cmp.Or(original, d.received.RoutingKey)
+}
+
+func (d *delivery) Complete(context.Context) error { return d.received.Ack(false) }
+
+func (d *delivery) Release(context.Context) error { return d.received.Nack(false, true) }
+
+// Retry shares a wait queue among delays within a factor of two. Only a queue's head expires, so
+// one queue for all would hold a short delay behind a long one.
+func (d *delivery) Retry(ctx context.Context, after time.Duration, history consumer.History) error {
+	milliseconds := uint64(after.Milliseconds() + 1)
+	next := d.copyWith(history.Headers())
+	next.Expiration = strconv.FormatUint(milliseconds, 10)
+	return d.move(ctx, fmt.Sprintf("%s.wait.%dms", d.options.Queue, uint64(1)<<bits.Len64(milliseconds)), amqp.Table{
+		amqp.QueueTypeArg: amqp.QueueTypeQuorum, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": d.options.Queue,
+		// Without both, the way back is unconfirmed.
+		"x-dead-letter-strategy": "at-least-once", amqp.QueueOverflowArg: amqp.QueueOverflowRejectPublish,
+	}, next)
+}
+
+// DeadLetter publishes a copy, since a rejection cannot carry evidence.
+func (d *delivery) DeadLetter(ctx context.Context, evidence consumer.Evidence) error {
+	return d.move(ctx, d.options.DeadLetterQueue, nil, d.copyWith(evidence.Headers(d.options.Queue)))
+}
+
+func (d *delivery) move(ctx context.Context, queue string, arguments amqp.Table, message amqp.Publishing) error {
+	if !d.copied {
+		if err := d.publisher.publish(ctx, queue, arguments, message); err != nil {
+			return err
+		}
+		d.copied = true
+	}
+	return d.Complete(ctx)
+}
+
+// copyWith leaves out the expiration, which would lose the copy, and the user id, which RabbitMQ would refuse.
+func (d *delivery) copyWith(added consumer.Headers) amqp.Publishing {
+	from := &d.received
+	headers := amqp.Table{amqpheaders.OriginalRoutingKey: d.routingKey()}
+	for name, value := range from.Headers {
+		if !amqpheaders.ManagedByBroker(name) {
+			headers[name] = value
+		}
+	}
+	for _, header := range added {
+		headers[header.Name] = header.Value
+	}
+	return amqp.Publishing{
+		Headers: headers, Body: from.Body, DeliveryMode: amqp.Persistent, Priority: from.Priority,
+		ContentType: from.ContentType, ContentEncoding: from.ContentEncoding, CorrelationId: from.CorrelationId,
+		ReplyTo: from.ReplyTo, MessageId: from.MessageId, Timestamp: from.Timestamp, Type: from.Type, AppId: from.AppId,
+	}
+}

@@ -1,0 +1,61 @@
+package rabbitmq
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// publisher sends one message at a time, so that a return can only be that message's.
+type publisher struct {
+	connection *amqp.Connection
+
+	mu       sync.Mutex
+	channel  *amqp.Channel
+	returns  chan amqp.Return
+	declared map[string]bool
+}
+
+// publish returns nil once the queue holds the message. Given arguments, it declares the queue.
+func (p *publisher) publish(ctx context.Context, queue string, arguments amqp.Table, message amqp.Publishing) (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer func() {
+		// A late answer must not pass for the next message's.
+		if abandoned := p.channel; err != nil && abandoned != nil {
+			p.channel = nil
+			go abandoned.Close() //nolint:errcheck // It may be closed already, or blocked.
+		}
+	}()
+	if err := p.open(); err != nil {
+		return err
+	}
+	if arguments != nil && !p.declared[queue] {
+		if _, err := p.channel.QueueDeclare(queue, true, false, false, false, arguments); err != nil {
+			return err
+		}
+		p.declared[queue] = true
+	}
+	confirmation, err := p.channel.PublishWithDeferredConfirmWithContext(ctx, "", queue, true, false, message)
+	if err != nil {
+		return err
+	}
+	confirmed, err := confirmation.WaitContext(ctx)
+	if err == nil && (!confirmed || len(p.returns) > 0) {
+		return fmt.Errorf("the queue %s did not take the message", queue)
+	}
+	return err
+}
+
+func (p *publisher) open() (err error) {
+	if p.channel != nil {
+		return nil
+	}
+	if p.channel, err = p.connection.Channel(); err != nil {
+		return err
+	}
+	p.returns, p.declared = p.channel.NotifyReturn(make(chan amqp.Return, 1)), map[string]bool{}
+	return p.channel.Confirm(false)
+}

@@ -1,0 +1,58 @@
+package consumer
+
+import (
+	"context"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// Message is what a handler is given. It must not change it.
+type Message struct {
+	// ID is the application's id. It is the same on every attempt, and on a replay.
+	ID   string
+	Type string
+	// Key is the FIFO group, record key or routing key.
+	Key  string
+	Body []byte
+	// Headers are those that hold text.
+	Headers Headers
+	// History is zero on the first attempt.
+	History History
+}
+
+// Headers are a message's text headers, properties or attributes.
+type Headers []lazaret.Header
+
+// Get returns the value of the last header of that name, or nothing.
+func (h Headers) Get(name string) string {
+	header, _ := lazaret.Message{Headers: h}.Header(name)
+	return header.Value
+}
+
+// Transport is one queue, subscription or topic. The packages below this one each have one.
+type Transport interface {
+	// Receive waits for messages, and may return none. After an error it is called again.
+	Receive(ctx context.Context, most int) ([]Delivery, error)
+	// Ordered reports whether a message holds back the later ones of its key until it is gone.
+	Ordered() bool
+	Close(ctx context.Context) error
+}
+
+// Delivery is a message that awaits its settlement. A call that fails may be made again.
+type Delivery interface {
+	Message() Message
+	Complete(ctx context.Context) error
+	// Retry has the message delivered again, to this consumer alone, no sooner than after.
+	Retry(ctx context.Context, after time.Duration, history History) error
+	// DeadLetter makes the dead letter durable before the source advances.
+	DeadLetter(ctx context.Context, evidence Evidence) error
+	// Release hands the message back as it came.
+	Release(ctx context.Context) error
+}
+
+// Locked is a Delivery that its broker takes back unless it is renewed.
+type Locked interface {
+	LockDuration() time.Duration
+	Renew(ctx context.Context) error
+}

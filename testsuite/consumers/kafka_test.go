@@ -1,0 +1,127 @@
+package consumers_test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	adapter "github.com/lazaret-dlq/lazaret/broker/kafka"
+	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/consumer"
+	"github.com/lazaret-dlq/lazaret/consumer/kafka"
+	"github.com/lazaret-dlq/lazaret/testsuite/wait"
+)
+
+func onKafka(tb testing.TB) *fixture {
+	tb.Helper()
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders", "dlt"))
+	require.NoError(tb, err)
+	tb.Cleanup(cluster.Close)
+	seeds := kgo.SeedBrokers(cluster.ListenAddrs()...)
+	client, err := kgo.NewClient(seeds, kgo.ProducerLinger(0))
+	require.NoError(tb, err)
+	tb.Cleanup(client.Close)
+	admin := kadm.NewClient(client)
+	end := func(topic string) int {
+		ends, err := admin.ListEndOffsets(tb.Context(), topic)
+		require.NoError(tb, err)
+		return int(ends[topic][0].Offset)
+	}
+	return &fixture{
+		origin: "orders", ordered: true, adapter: adapter.Adapter(),
+		brokers: config.Brokers{Kafka: &config.Kafka{Brokers: cluster.ListenAddrs(), Topic: "dlt", IDHeader: "id"}},
+		open: func() (consumer.Transport, error) {
+			return kafka.New(kafka.Options{Client: []kgo.Opt{seeds}, Topic: "orders", Group: "billing", DeadLetterTopic: "dlt", IDHeader: "id", TransactionalID: "billing-0"})
+		},
+		send: func(id, body string) {
+			require.NoError(tb, client.ProduceSync(tb.Context(), &kgo.Record{Topic: "orders", Key: []byte("order-1"), Value: []byte(body),
+				Headers: []kgo.RecordHeader{{Key: "id", Value: []byte(id)}, {Key: "traceparent", Value: []byte(traceparent)}}}).FirstErr())
+		},
+		left: func() int {
+			committed, err := admin.FetchOffsets(tb.Context(), "billing")
+			if !errors.Is(err, kerr.GroupIDNotFound) {
+				require.NoError(tb, err)
+			}
+			return end("orders") - int(max(committed["orders"][0].At, 0))
+		},
+		buried: func() int { return countCommitted(tb, seeds, "dlt") },
+		// The letter is written and the offset sent, but the transaction never ends.
+		crash: func(deadLetter func() error) {
+			refusing := make(chan struct{})
+			cluster.ControlKey(int16(kmsg.EndTxn), func(request kmsg.Request) (kmsg.Response, error, bool) {
+				select {
+				case <-refusing:
+					return nil, nil, false
+				default:
+				}
+				cluster.KeepControl()
+				response := request.ResponseKind().(*kmsg.EndTxnResponse)
+				response.ErrorCode = kerr.TransactionalIDAuthorizationFailed.Code
+				return response, nil, true
+			})
+			require.Error(tb, deadLetter())
+			close(refusing)
+			require.Positive(tb, end("dlt"))
+		},
+		copiesAfterCrash: 1,
+	}
+}
+
+// countCommitted reads a topic up to a mark of its own, which has no headers.
+func countCommitted(tb testing.TB, seeds kgo.Opt, topic string) (count int) {
+	tb.Helper()
+	client, err := kgo.NewClient(seeds, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	require.NoError(tb, err)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(tb.Context(), wait.Patience)
+	defer cancel()
+	mark := rand.Text()
+	require.NoError(tb, client.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: []byte(mark)}).FirstErr())
+	for {
+		fetches := client.PollFetches(ctx)
+		require.NoError(tb, fetches.Err())
+		for _, record := range fetches.Records() {
+			if string(record.Value) == mark {
+				return count
+			}
+			count += min(len(record.Headers), 1)
+		}
+	}
+}
+
+func TestKafka(t *testing.T) { testContract(t, onKafka) }
+
+func TestAKafkaDeadLetterCommitsItsOwnOffset(t *testing.T) {
+	t.Parallel()
+	f := onKafka(t)
+	f.send("poison", "{}")
+	transport, delivery := f.receiveOne(t)
+	defer transport.Close(t.Context())
+	require.NoError(t, delivery.DeadLetter(t.Context(), consumer.Evidence{Reason: consumer.ReasonMalformed}))
+	require.Zero(t, f.left())
+	require.Equal(t, new(int32(0)), f.deadLetters(t, 1)["poison"].Origin.Partition)
+}
+
+func TestKafkaWorksThroughMoreThanItHoldsAtOnce(t *testing.T) {
+	t.Parallel()
+	const records = 1500
+	f := onKafka(t)
+	for range records {
+		f.send("event", "{}")
+	}
+	r := f.run(t, f.quick(), succeed)
+	r.await(t, "event", records)
+	f.send("last", "{}")
+	r.await(t, "last", 1)
+	r.stop()
+	require.Len(t, r.callsOf("event"), records)
+	require.Zero(t, f.left())
+}

@@ -1,0 +1,99 @@
+//go:build services
+
+package consumers_test
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/stretchr/testify/require"
+
+	adapter "github.com/lazaret-dlq/lazaret/broker/rabbitmq"
+	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/consumer"
+	"github.com/lazaret-dlq/lazaret/consumer/rabbitmq"
+	rabbittest "github.com/lazaret-dlq/lazaret/testsuite/rabbitmq"
+	"github.com/lazaret-dlq/lazaret/testsuite/wait"
+)
+
+// cutter is a proxy that, once armed, drops the connection in place of the next acknowledgement.
+type cutter struct {
+	address string
+	armed   atomic.Bool
+}
+
+func newCutter(tb testing.TB, server string) *cutter {
+	tb.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(tb, err)
+	tb.Cleanup(func() { _ = listener.Close() })
+	c := &cutter{address: listener.Addr().String()}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go c.relay(client, server)
+		}
+	}()
+	return c
+}
+
+func (c *cutter) relay(client net.Conn, server string) {
+	defer client.Close()
+	upstream, err := net.Dial("tcp", server)
+	if err != nil {
+		return
+	}
+	defer upstream.Close()
+	go func() { _, _ = io.Copy(client, upstream) }()
+	basicAck := []byte{0, 0, 0, 13, 0, 60, 0, 80}
+	for chunk := make([]byte, 64<<10); ; {
+		n, err := client.Read(chunk)
+		if err != nil || bytes.Contains(chunk[:n], basicAck) && c.armed.Swap(false) {
+			return
+		}
+		_, _ = upstream.Write(chunk[:n])
+	}
+}
+
+func onRabbitMQ(tb testing.TB) *fixture {
+	tb.Helper()
+	f, _ := onRabbitMQThroughCutter(tb)
+	return f
+}
+
+func onRabbitMQThroughCutter(tb testing.TB) (*fixture, *cutter) {
+	tb.Helper()
+	server := rabbittest.Shared(tb)
+	queues, proxy := server.NewQueues(tb, rabbittest.Quorum), newCutter(tb, server.Address)
+	options := rabbitmq.Options{URL: strings.Replace(server.URL, server.Address, proxy.address, 1), Queue: queues.Work, DeadLetterQueue: queues.DeadLetters}
+	return &fixture{
+		origin: queues.Work, remembers: true, adapter: adapter.Adapter(), brokers: config.Brokers{RabbitMQ: queues.Settings()},
+		open:   func() (consumer.Transport, error) { return rabbitmq.New(options) },
+		left:   func() int { return queues.Ready(tb, queues.Work) },
+		buried: func() int { return queues.Ready(tb, queues.DeadLetters) },
+		send: func(id, body string) {
+			queues.Publish(tb, queues.Exchange, rabbittest.RoutingKey, amqp.Publishing{MessageId: id, Body: []byte(body), Headers: amqp.Table{"traceparent": traceparent}})
+		},
+		crash: func(deadLetter func() error) {
+			proxy.armed.Store(true)
+			_ = deadLetter() // An acknowledgement has no answer.
+			wait.Equal(tb, false, proxy.armed.Load)
+		},
+		copiesAfterCrash: 2,
+	}, proxy
+}
+
+func TestRabbitMQ(t *testing.T) { testContract(t, onRabbitMQ) }
+
+func TestScenariosOnRabbitMQ(t *testing.T) { testScenarios(t, onRabbitMQ) }
+
+func TestRabbitMQIsDialledAgain(t *testing.T) {
+	f, proxy := onRabbitMQThroughCutter(t)
+	proxy.armed.Store(true)
+	f.send("event", "{}")
+	require.Equal(t, rabbittest.RoutingKey, f.run(t, f.quick(), succeed).await(t, "event", 2)[1].Key)
+}
