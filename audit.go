@@ -17,6 +17,7 @@ const (
 	StepEffect       Step = "effect"
 	StepConcluded    Step = "concluded"
 	StepClosed       Step = "closed"
+	StepTold         Step = "closed_hook"
 	StepWave         Step = "wave"
 	StepPlanEnded    Step = "plan_ended"
 	// StepGap marks a history that was cut short or is missing.

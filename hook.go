@@ -20,6 +20,15 @@ type Call struct {
 	Failure Failure
 	// Published is the new message of a transform or a correction.
 	Published *Message
+	// Closed is set for the closed hook alone.
+	Closed *Closure
+}
+
+// Closure is how a case ended.
+type Closure struct {
+	// State is Resolved or Discarded.
+	State State `json:"state"`
+	Basis Basis `json:"basis"`
 }
 
 // Verifier answers whether the business state that the plan expects holds. It must change nothing.

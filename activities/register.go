@@ -16,6 +16,7 @@ func (a *Activities) Register(registry worker.ActivityRegistry) {
 	registry.RegisterActivity(a.Rehearse)
 	registry.RegisterActivity(a.Verify)
 	registry.RegisterActivity(a.Conclude)
+	registry.RegisterActivity(a.TellClosed)
 	registry.RegisterActivity(a.RehearsePlan)
 	registry.RegisterActivity(a.RunWave)
 	registry.RegisterActivity(a.FinishPlan)

@@ -37,6 +37,8 @@ type Checked struct {
 	Verdict     lazaret.Verdict `json:"verdict,omitempty"`
 	EvidenceRef string          `json:"evidence_ref,omitempty"`
 	At          time.Time       `json:"at,omitzero"`
+	// TellHook is set where the case is closed, and its source has a closed hook.
+	TellHook bool `json:"tell_hook,omitempty"`
 }
 
 func observed(in Check, seen store.Observation, at time.Time) (out Checked) {
@@ -54,14 +56,14 @@ func observed(in Check, seen store.Observation, at time.Time) (out Checked) {
 	return out
 }
 
-func closed(in Check, closing *store.Closing) Checked {
+func (a *Activities) closed(in Check, w store.Work, closing *store.Closing) Checked {
 	in.PlanID = closing.PlanID
 	fact := lazaret.Fact{At: closing.At, Step: lazaret.StepClosed, Plan: closing.PlanID, Person: closing.AttestedBy}
 	if closing.Basis == lazaret.ByDiscard {
 		in.Moment = "before the discard"
 	}
 	out := observed(in, closing.Observation, closing.At)
-	out.Closed = closing.State
+	out.Closed, out.TellHook = closing.State, a.mayHaveClosedHook(w.Case.Source)
 	switch {
 	case closing.Basis == lazaret.ByDiscard:
 		out.add(fact, "discarded by an approved plan")
@@ -98,7 +100,7 @@ func (a *Activities) Verify(ctx context.Context, in Check) (Checked, error) {
 			if closing, err := a.Store.Closing(ctx, in.CaseID, in.Generation); err != nil {
 				return Checked{}, err
 			} else if closing != nil {
-				return closed(in, closing), nil
+				return a.closed(in, w, closing), nil
 			}
 		}
 		if out, err := look(ctx, in, w); err != nil {
@@ -222,5 +224,5 @@ func (a *Activities) close(ctx context.Context, in Check, w store.Work, basis la
 	a.Metrics.Closed(w.Case.Case, basis)
 	a.Metrics.Ended(w.Case.Source, w.Plan.Route, closing.Outcome)
 	a.logCase(ctx, string(closing.State), w.Case, "plan", w.Plan.ID, "basis", basis)
-	return new(closed(in, closing)), nil
+	return new(a.closed(in, w, closing)), nil
 }

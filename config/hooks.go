@@ -70,6 +70,8 @@ type Hooks struct {
 	Rehearse *Hook `yaml:"rehearse"`
 	// Investigate adds findings to each new failure: text, or {"findings": "…", "class": "…"}.
 	Investigate *Hook `yaml:"investigate"`
+	// Closed is told when a case has ended, and again until it accepts or refuses for good.
+	Closed *Hook `yaml:"closed"`
 }
 
 // For returns the hook that carries out the route, or nil.
@@ -130,7 +132,7 @@ func (h Hooks) validate() error {
 			return within(string(route), err)
 		}
 	}
-	return cmp.Or(within("rehearse", h.Rehearse.validate()), within("investigate", h.Investigate.validate()))
+	return cmp.Or(within("rehearse", h.Rehearse.validate()), within("investigate", h.Investigate.validate()), within("closed", h.Closed.validate()))
 }
 
 func (h *Hook) validate() error {

@@ -49,6 +49,9 @@ func Case(ctx workflow.Context, in starter.CaseInput) (CaseStatus, error) {
 			c.listen(nil)
 		}
 	}
+	if c.tellHook {
+		slow[activities.Trail](ctx, "TellClosed", c.ref, longestStep, nil)
+	}
 	for c.inbox.waiting() {
 		c.listen(nil)
 	}
@@ -67,6 +70,8 @@ type caseRun struct {
 	offers, finished []string
 	// returned is set while a signal of a returned replay has not been looked into.
 	returned bool
+	// tellHook comes from an activity's result, so histories from before the hook replay as they were.
+	tellHook bool
 }
 
 func (c *caseRun) closed() bool { return c.status.State.Closed() }
@@ -129,7 +134,7 @@ func (c *caseRun) verify(check activities.Check) activities.Checked {
 	}
 	checked := quick[activities.Checked](c.ctx, "Verify", check)
 	if checked.Closed != "" {
-		c.status.State = checked.Closed
+		c.status.State, c.tellHook = checked.Closed, checked.TellHook
 	}
 	return checked
 }

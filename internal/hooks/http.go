@@ -25,11 +25,12 @@ type request struct {
 	Source string        `json:"source"`
 	Route  lazaret.Route `json:"route,omitempty"`
 	record.Message
-	BusinessKey    string          `json:"business_key,omitempty"`
-	IdempotencyKey string          `json:"idempotency_key"`
-	Plan           plan            `json:"plan"`
-	Failure        lazaret.Failure `json:"failure"`
-	Published      *record.Message `json:"published,omitempty"`
+	BusinessKey    string           `json:"business_key,omitempty"`
+	IdempotencyKey string           `json:"idempotency_key"`
+	Plan           plan             `json:"plan"`
+	Failure        lazaret.Failure  `json:"failure"`
+	Published      *record.Message  `json:"published,omitempty"`
+	Closed         *lazaret.Closure `json:"closed,omitempty"`
 }
 
 type plan struct {
@@ -42,7 +43,7 @@ func encode(call lazaret.Call) ([]byte, error) {
 	r := request{
 		CaseID: call.CaseID, Source: call.Source, Route: call.Route, Message: record.ReadableMessage(call.Message),
 		BusinessKey: call.BusinessKey, IdempotencyKey: call.IdempotencyKey,
-		Plan: plan{call.PlanID, call.Sentence, call.Assignee}, Failure: call.Failure,
+		Plan: plan{call.PlanID, call.Sentence, call.Assignee}, Failure: call.Failure, Closed: call.Closed,
 	}
 	if call.Published != nil {
 		r.Published = new(record.ReadableMessage(*call.Published))

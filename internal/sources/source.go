@@ -105,6 +105,12 @@ func (s *Source) Rehearse(ctx context.Context, call lazaret.Call) (passed bool, 
 	}
 }
 
+// TellClosed calls the closed hook once.
+func (s *Source) TellClosed(ctx context.Context, call lazaret.Call) error {
+	_, err := s.caller.Run(ctx, s.Hooks.Closed, call)
+	return err
+}
+
 // ReachSQL connects to an SQL verifier's database, and has it check the query.
 func (s *Source) ReachSQL(ctx context.Context, settings *config.SQL) error {
 	return s.caller.Reach(ctx, settings)

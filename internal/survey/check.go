@@ -85,9 +85,9 @@ func checkHooks(ctx context.Context, source *sources.Source) (findings []broker.
 			checkURL("the "+string(route)+" hook", hook.URL)
 		}
 	}
-	for i, hook := range []*config.Hook{source.Hooks.Rehearse, source.Hooks.Investigate} {
+	for i, hook := range []*config.Hook{source.Hooks.Rehearse, source.Hooks.Investigate, source.Hooks.Closed} {
 		if hook != nil {
-			checkURL([]string{"the rehearse hook", "the investigate hook"}[i], hook.URL)
+			checkURL([]string{"the rehearse hook", "the investigate hook", "the closed hook"}[i], hook.URL)
 		}
 	}
 	return findings
