@@ -4,11 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azservicebus"
+
+	"github.com/lazaret-dlq/lazaret/consumer"
+	"github.com/lazaret-dlq/lazaret/consumer/servicebus"
 )
 
-// bus is the shop's use of Service Bus, through Microsoft's SDK. It knows nothing of Lazaret.
+// bus is the shop's use of Service Bus, through Microsoft's SDK and the consumer package.
 type bus struct{ client *azservicebus.Client }
 
 func (b bus) send(ctx context.Context, queue, id, subject, body string) error {
@@ -20,32 +24,18 @@ func (b bus) send(ctx context.Context, queue, id, subject, body string) error {
 	return errors.Join(err, sender.Close(ctx))
 }
 
-// consume handles a queue's messages until ctx ends, and dead-letters those that fail.
-func (b bus) consume(ctx context.Context, queue string, version func() string, handle func(context.Context, event) error) error {
-	receiver, err := b.client.NewReceiverForQueue(queue, nil)
-	for err == nil {
-		var messages []*azservicebus.ReceivedMessage
-		messages, err = receiver.ReceiveMessages(ctx, 1, nil)
-		for _, message := range messages {
-			var e event
-			cause := json.Unmarshal(message.Body, &e)
-			if cause == nil {
-				cause = handle(ctx, e)
-			}
-			err = settle(ctx, receiver, message, cause, queue, version())
+// consume handles a queue's messages until ctx ends. One at a time keeps the story in order.
+func (b bus) consume(ctx context.Context, queue string, handle func(context.Context, event) error) error {
+	transport, err := servicebus.New(b.client, servicebus.Options{Queue: queue})
+	if err != nil {
+		return err
+	}
+	options := consumer.Options{Name: queue, Version: firstRelease, Concurrency: 1, Logger: slog.New(slog.DiscardHandler)}
+	return consumer.Run(ctx, transport, func(ctx context.Context, message consumer.Message) error {
+		var e event
+		if err := json.Unmarshal(message.Body, &e); err != nil {
+			return consumer.Permanent(consumer.ReasonMalformed, err)
 		}
-	}
-	return err
-}
-
-func settle(ctx context.Context, receiver *azservicebus.Receiver, message *azservicebus.ReceivedMessage, cause error, consumer, version string) error {
-	if cause == nil {
-		return receiver.CompleteMessage(ctx, message, nil)
-	}
-	failed := failure{reason: "unexpected error"}
-	errors.As(cause, &failed)
-	return receiver.DeadLetterMessage(ctx, message, &azservicebus.DeadLetterOptions{
-		Reason: &failed.reason, ErrorDescription: new(cause.Error()),
-		PropertiesToModify: map[string]any{"lazaret-consumer": consumer, "lazaret-consumer-version": version},
-	})
+		return handle(ctx, e)
+	}, options)
 }

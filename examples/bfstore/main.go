@@ -85,12 +85,8 @@ func startConsumers(ctx context.Context, shop *shop, namespace *double.Server) (
 	running, cancel := context.WithCancel(ctx)
 	var consumers sync.WaitGroup
 	for queue, handle := range handlers {
-		version := func() string { return "1.0.0" }
-		if queue == "notifications" {
-			version = func() string { return *shop.notifier.Load() }
-		}
 		consumers.Go(func() {
-			if err := (bus{client}).consume(running, queue, version, handle); running.Err() == nil {
+			if err := (bus{client}).consume(running, queue, handle); running.Err() == nil {
 				fmt.Fprintf(os.Stderr, "bfstore: the %s consumer stopped: %v\n", queue, err)
 			}
 		})

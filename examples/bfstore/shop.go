@@ -9,7 +9,12 @@ import (
 	"sync/atomic"
 
 	_ "modernc.org/sqlite" // Registers the driver.
+
+	"github.com/lazaret-dlq/lazaret/consumer"
 )
+
+// firstRelease is the version that every consumer starts at.
+const firstRelease = "1.7.2"
 
 const schema = `
 CREATE TABLE notification_jobs (order_id TEXT, city TEXT);
@@ -33,7 +38,7 @@ func openShop(ctx context.Context, path string) (*shop, error) {
 		return nil, err
 	}
 	s := &shop{db: db}
-	s.notifier.Store(new("1.7.2"))
+	s.notifier.Store(new(firstRelease))
 	_, err = db.ExecContext(ctx, schema)
 	return s, err
 }
@@ -48,22 +53,14 @@ type event struct {
 	City    string          `json:"city"`
 }
 
-// failure is a consumer's reason for dead-lettering.
-type failure struct {
-	reason string
-	cause  error
-}
-
-func (f failure) Error() string { return f.cause.Error() }
-
 func (s *shop) notify(ctx context.Context, e event) error {
 	var address struct{ City string }
 	err := json.Unmarshal(e.Address, &address.City) // 1.7.2 knows only an address that is one line of text.
-	if err != nil && *s.notifier.Load() != "1.7.2" {
+	if err != nil && *s.notifier.Load() != firstRelease {
 		err = json.Unmarshal(e.Address, &address)
 	}
 	if err != nil {
-		return failure{"unsupported schema version", fmt.Errorf("decode DeliveryAddress: %w", err)}
+		return consumer.Permanent("unsupported schema version", fmt.Errorf("decode DeliveryAddress: %w", err))
 	}
 	return s.exec(ctx, `INSERT INTO notification_jobs VALUES (?, ?)`, e.OrderID, address.City)
 }
@@ -73,14 +70,14 @@ func (s *shop) charge(ctx context.Context, e event) error {
 	if err := s.exec(ctx, `INSERT INTO provider_charges VALUES (?, ?)`, e.OrderID, e.Cents); err != nil {
 		return err
 	}
-	return failure{"payment outcome unknown", errors.New("the charge request was sent, and the provider did not answer")}
+	return consumer.Uncertain(errors.New("the charge request was sent, and the provider did not answer"))
 }
 
 // reserve takes the items one by one, outside any transaction.
 func (s *shop) reserve(ctx context.Context, e event) error {
 	for _, item := range e.Items {
 		if s.exec(ctx, `UPDATE stock SET free = free - 1 WHERE item = ?`, item) != nil {
-			return failure{"insufficient stock", fmt.Errorf("%s is out of stock", item)}
+			return consumer.Permanent("insufficient stock", fmt.Errorf("%s is out of stock", item))
 		}
 		if err := s.exec(ctx, `INSERT INTO reservations VALUES (?, ?)`, e.OrderID, item); err != nil {
 			return err
@@ -95,7 +92,7 @@ func (s *shop) changeAddress(ctx context.Context, e event) error {
 		return err
 	}
 	if e.Version <= current {
-		return failure{"stale version", fmt.Errorf("the event has version %d, and the order is at %d", e.Version, current)}
+		return consumer.Stale(fmt.Errorf("the event has version %d, and the order is at %d", e.Version, current))
 	}
 	return s.exec(ctx, `INSERT OR REPLACE INTO addresses VALUES (?, ?, ?)`, e.OrderID, e.Version, e.City)
 }
