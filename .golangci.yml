@@ -58,6 +58,12 @@ linters:
         client:
           files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals,client}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/client}]
+        consumer:
+          files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,consumer}/**"]
+          deny: [{pkg: github.com/lazaret-dlq/lazaret/consumer}]
+        consumer-links:
+          files: ["**/consumer/**", "!$test"]
+          deny: [{pkg: go.temporal.io}, {pkg: github.com/lazaret-dlq/lazaret/internal/store}]
         sources:
           files: [$all, "!$test", "!**/{cmd,examples,bench,testsuite,embedded,worker,api,present,ops,survey,workflows,activities,starter,signals,client,alerts,sources}/**"]
           deny: [{pkg: github.com/lazaret-dlq/lazaret/internal/alerts}, {pkg: github.com/lazaret-dlq/lazaret/internal/sources}]

@@ -29,4 +29,4 @@ lint: ## Run golangci-lint, go vet and workflowcheck, and validate the other fil
 	.ci/with-tools docker-compose --file docker-compose.temporal.yml config --quiet
 
 bench: ## Measure each figure of docs/performance.md beside its baseline.
-	.ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count $(or $(COUNT),1) -p 1 -timeout 3h ./bench ./broker/... ./internal/triage
+	.ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count $(or $(COUNT),1) -p 1 -timeout 3h ./bench ./testsuite/consumers ./broker/... ./internal/triage

@@ -32,6 +32,7 @@ type transport struct {
 	Options
 	group       *kgo.Client
 	deadLetters deadLetters
+	fenced      bool
 	polling     sync.WaitGroup
 	// changed wakes Receive.
 	changed chan struct{}
@@ -69,7 +70,13 @@ func (t *transport) poll() {
 		fetches := t.group.PollFetches(context.Background())
 		t.change(func() {
 			fetches.EachError(func(_ string, _ int32, err error) { t.fetchError = err })
-			fetches.EachPartition(func(fetched kgo.FetchTopicPartition) { t.add(fetched.Partition, fetched.Records) })
+			for _, fetch := range fetches {
+				for _, topic := range fetch.Topics {
+					for _, fetched := range topic.Partitions {
+						t.add(topic.TopicID, fetched.Partition, fetched.Records)
+					}
+				}
+			}
 		})
 		t.group.AllowRebalance()
 		if fetches.IsClientClosed() {
@@ -89,6 +96,13 @@ func (t *transport) change(apply func()) {
 }
 
 func (t *transport) Receive(ctx context.Context, most int) ([]consumer.Delivery, error) {
+	// The group fetches nothing while a crashed instance's transaction holds one of its offsets.
+	if !t.fenced {
+		if err := t.deadLetters.open(ctx, t.Options); err != nil {
+			return nil, err
+		}
+		t.fenced = true
+	}
 	for {
 		if deliveries, err := t.take(most); len(deliveries) > 0 || err != nil {
 			return deliveries, err

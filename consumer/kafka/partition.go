@@ -14,6 +14,7 @@ const backlog = 1000
 
 // partition is the fetched records of one assignment. The transport's mutex guards it.
 type partition struct {
+	topicID [16]byte
 	number  int32
 	records []*kgo.Record
 	// history is the first record's. Kafka has nowhere to keep it over a restart.
@@ -23,12 +24,12 @@ type partition struct {
 	paused bool
 }
 
-func (t *transport) add(number int32, records []*kgo.Record) {
+func (t *transport) add(topicID [16]byte, number int32, records []*kgo.Record) {
 	if len(records) == 0 {
 		return
 	}
 	if t.partitions[number] == nil {
-		t.partitions[number] = &partition{number: number}
+		t.partitions[number] = &partition{topicID: topicID, number: number}
 	}
 	p := t.partitions[number]
 	if p.records = append(p.records, records...); len(p.records) >= backlog {

@@ -17,6 +17,20 @@ type deadLetters struct {
 	client *kgo.Client
 }
 
+// open aborts any transaction that an earlier producer of the id left behind.
+func (l *deadLetters) open(ctx context.Context, options Options) (err error) {
+	if l.client != nil {
+		return nil
+	}
+	if l.client, err = kgo.NewClient(append(slices.Clip(options.Client), kgo.TransactionalID(options.TransactionalID))...); err != nil {
+		return err
+	}
+	if _, _, err = l.client.ProducerID(ctx); err != nil {
+		l.close()
+	}
+	return err
+}
+
 func (l *deadLetters) close() {
 	if l.client != nil {
 		l.client.Close()
@@ -40,10 +54,8 @@ func (d *delivery) commitWith(ctx context.Context, letter *kgo.Record) (err erro
 	if err := t.group.CommitMarkedOffsets(ctx); err != nil {
 		return err
 	}
-	if producer.client == nil {
-		if producer.client, err = kgo.NewClient(append(slices.Clip(t.Client), kgo.TransactionalID(t.TransactionalID))...); err != nil {
-			return err
-		}
+	if err := producer.open(ctx, t.Options); err != nil {
+		return err
 	}
 	if err = transact(ctx, producer.client, letter, commit); err != nil {
 		// If the abort fails, the next producer of this id or the timeout does it.
@@ -57,7 +69,7 @@ func (d *delivery) offsetCommit() *kmsg.TxnOffsetCommitRequest {
 	position := kmsg.NewTxnOffsetCommitRequestTopicPartition()
 	position.Partition, position.Offset, position.LeaderEpoch = d.record.Partition, d.record.Offset+1, d.record.LeaderEpoch
 	topic := kmsg.NewTxnOffsetCommitRequestTopic()
-	topic.Topic, topic.Partitions = d.record.Topic, append(topic.Partitions, position)
+	topic.Topic, topic.TopicID, topic.Partitions = d.record.Topic, d.partition.topicID, append(topic.Partitions, position)
 	commit := kmsg.NewPtrTxnOffsetCommitRequest()
 	commit.TransactionalID, commit.Group, commit.Topics = d.transport.TransactionalID, d.transport.Group, append(commit.Topics, topic)
 	commit.MemberID, commit.Generation = d.transport.group.GroupMetadata()

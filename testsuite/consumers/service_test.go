@@ -19,6 +19,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/consumer"
 	"github.com/lazaret-dlq/lazaret/consumer/inbox"
+	"github.com/lazaret-dlq/lazaret/consumer/inbox/verify"
 	"github.com/lazaret-dlq/lazaret/testsuite"
 	"github.com/lazaret-dlq/lazaret/testsuite/wait"
 	"github.com/lazaret-dlq/lazaret/worker"
@@ -57,7 +58,7 @@ func startServices[T any](t *testing.T, fresh newFixture, names map[string]T) ma
 		s := &service{fixture: fresh(t), db: db, all: lazaret.Filter{Source: name}, published: map[string]bool{}}
 		services[name], options.Adapters = s, []broker.Adapter{s.adapter}
 		options.Config.Sources = append(options.Config.Sources, config.Source{
-			Name: name, Brokers: s.brokers, Verify: billing.VersionVerifier("sqlite", path, ".payload.order", ".payload.version"),
+			Name: name, Brokers: s.brokers, Verify: verify.Versioned(billing, "sqlite", path, ".payload.order", ".payload.version"),
 		})
 	}
 	engine := testsuite.Start(t, options)

@@ -62,7 +62,8 @@ func (n namespace) queue(tb testing.TB, settings double.QueueOptions) *fixture {
 		// Dead-lettering is one step here, so a crash can only come before it.
 		crash: func(deadLetter func() error) {
 			n.Advance(2 * time.Minute)
-			require.Error(tb, deadLetter())
+			_ = deadLetter() // The SDK may report success for a lost lock.
+			require.Zero(tb, n.DeadLetterCount("orders"))
 		},
 		copiesAfterCrash: 1,
 	}

@@ -50,7 +50,9 @@ func (q *queue) take(most int, visibility time.Duration) (taken []types.Message)
 			q.redrive(i)
 			i--
 		default:
-			message.receives++
+			if message.receives++; message.receives == 1 {
+				message.Attributes["ApproximateFirstReceiveTimestamp"] = timestamp()
+			}
 			message.hiddenUntil = now.Add(visibility)
 			message.ReceiptHandle = new(fmt.Sprint(*message.MessageId, "/", message.receives))
 			delivery := message.Message
