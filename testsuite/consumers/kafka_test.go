@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -124,4 +125,31 @@ func TestKafkaWorksThroughMoreThanItHoldsAtOnce(t *testing.T) {
 	r.stop()
 	require.Len(t, r.callsOf("event"), records)
 	require.Zero(t, f.left())
+}
+
+func TestKafkaLosesNothingWhenPartitionsMove(t *testing.T) {
+	t.Parallel()
+	const partitions = 4
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, "orders"), kfake.SeedTopics(1, "dlt"))
+	require.NoError(t, err)
+	t.Cleanup(cluster.Close)
+	seeds := kgo.SeedBrokers(cluster.ListenAddrs()...)
+	client, err := kgo.NewClient(seeds, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+	require.NoError(t, err)
+	defer client.Close()
+	for i := range int32(3 * partitions) {
+		require.NoError(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "orders", Partition: i % partitions}).FirstErr())
+	}
+	f := &fixture{ordered: true, open: func() (consumer.Transport, error) {
+		return kafka.New(kafka.Options{Client: []kgo.Opt{seeds}, Topic: "orders", Group: "billing", DeadLetterTopic: "dlt"})
+	}}
+
+	// The first member has every partition paused when the second takes some, and then the rest.
+	first := f.run(t, f.quick(), failWith(consumer.RetryAfter(time.Hour, errAway)))
+	first.await(t, "orders", partitions)
+	second := f.run(t, f.quick(), failWith(errMalformed))
+	second.await(t, "orders", 3*partitions/2)
+	first.stop()
+	wait.Equal(t, 3*partitions, func() int { return countCommitted(t, seeds, "dlt") })
+	require.Len(t, first.callsOf("orders"), partitions)
 }
