@@ -13,7 +13,7 @@ SERVICE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude
 build: ## Build bin/lazaret.
 	go build -o bin/lazaret ./cmd/lazaret
 
-demo: ## Run the shop. It needs only Go; the first build takes about five minutes.
+demo: ## Run the shop, and leave its console up. It needs only Go; the first build takes about five minutes.
 	@go run ./examples/bfstore
 
 test: ## Run every test that needs only Go.

@@ -1,16 +1,22 @@
 // Command bfstore is a small shop whose messages die in four ways, and are recovered. It runs the
 // embedded engine, a Service Bus double and a real SQLite database, all in a temporary folder.
+// It then leaves the console up on a larger incident, unless it is given -exit.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
+	"net/http"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azservicebus"
@@ -24,9 +30,17 @@ import (
 )
 
 func main() {
+	exit := flag.Bool("exit", false, "end after the story, with no console")
+	flag.Parse()
 	dir, err := os.MkdirTemp("", "bfstore")
 	if err == nil {
-		err = run(context.Background(), dir, os.Stdout)
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		stay := func(string) { <-ctx.Done() }
+		if *exit {
+			stay = nil
+		}
+		err = run(ctx, dir, os.Stdout, stay)
+		stop()
 		_ = os.RemoveAll(dir)
 	}
 	if err != nil {
@@ -35,9 +49,8 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, dir string, out io.Writer) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
+// run tells the story. With stay, it then serves the console until stay, which gets Alice's link, returns.
+func run(ctx context.Context, dir string, out io.Writer, stay func(link string)) (err error) {
 	database := filepath.Join(dir, "shop.db")
 	shop, err := openShop(ctx, database)
 	if err != nil {
@@ -66,7 +79,26 @@ func run(ctx context.Context, dir string, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, node.Close()) }()
-	return tell(ctx, out, shop, bus, node.Engine)
+	telling, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	story := tell(telling, out, shop, bus, node.Engine)
+	if stay == nil {
+		return story.err
+	}
+	if story.leaveIncident(); story.err != nil {
+		return story.err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	console := &http.Server{Handler: node.Handler(), ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = console.Serve(listener) }() // It ends with Close.
+	defer console.Close()
+	link := "http://" + listener.Addr().String() + node.SignInPath(story.tokens[0])
+	story.say("   propose a recovery as alice:  %s\n   then sign in as bob to approve: %s\n   (alice's own token: %s)\nCtrl-C ends the demo, and removes its data.", link, story.tokens[1], story.tokens[0])
+	stay(link)
+	return nil
 }
 
 func startConsumers(ctx context.Context, shop *shop, namespace *double.Server) (_ bus, stop func(), _ error) {

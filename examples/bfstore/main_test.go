@@ -1,6 +1,9 @@
 package main
 
 import (
+	"io"
+	"net/http"
+	"net/http/cookiejar"
 	"strings"
 	"testing"
 
@@ -9,7 +12,15 @@ import (
 
 func TestTheDemoRecoversAllFourMessages(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, run(t.Context(), t.TempDir(), &out))
+	require.NoError(t, run(t.Context(), t.TempDir(), &out, func(link string) {
+		jar, err := cookiejar.New(nil)
+		require.NoError(t, err)
+		overview, err := (&http.Client{Jar: jar}).Get(link)
+		require.NoError(t, err)
+		defer overview.Body.Close()
+		_, err = io.Copy(&out, overview.Body)
+		require.NoError(t, err)
+	}))
 	for _, line := range []string{
 		"OrderConfirmed event-44 (order-5001) dies in notifications 1.7.2: unsupported schema version",
 		"refused: alice proposed plan",
@@ -22,6 +33,8 @@ func TestTheDemoRecoversAllFourMessages(t *testing.T) {
 		"items reserved: 1 before, 0 after",
 		"alice proposes to discard, bob approves; the verifier says superseded, and the case is discarded",
 		"resolved on the verifier's word",
+		"Your turn: 315 messages have died",
+		"300 <small>stuck",
 	} {
 		require.Contains(t, out.String(), line)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
@@ -33,6 +34,9 @@ func (s *shop) sources(connection, database string) []config.Source {
 	addresses := source("addresses", `
 		SELECT CASE WHEN version > $2 THEN 'superseded' ELSE version = $2 END, 'the address is at version ' || version FROM addresses WHERE order_id = $1`,
 		".business_key", ".payload.version")
+	notifications.Capability, payments.Capability, reservations.Capability, addresses.Capability = "order confirmations", "payments", "stock", "delivery addresses"
+	notifications.RespondWithin, payments.RespondWithin = lazaret.Duration(30*time.Minute), lazaret.Duration(5*time.Minute)
+	payments.Criticality = lazaret.Critical
 	return []config.Source{notifications, payments, reservations, addresses}
 }
 

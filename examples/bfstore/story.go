@@ -22,10 +22,13 @@ type story struct {
 	shop       *shop
 	bus        bus
 	alice, bob worker.Session
-	err        error
+	// tokens are theirs, in that order.
+	tokens []string
+	sent   int
+	err    error
 }
 
-func tell(ctx context.Context, out io.Writer, shop *shop, bus bus, engine *worker.Engine) error {
+func tell(ctx context.Context, out io.Writer, shop *shop, bus bus, engine *worker.Engine) *story {
 	s := &story{ctx: ctx, out: out, shop: shop, bus: bus}
 	s.alice, s.bob = s.hire(engine, "alice"), s.hire(engine, "bob")
 
@@ -62,7 +65,7 @@ func tell(ctx context.Context, out io.Writer, shop *shop, bus bus, engine *worke
 		s.say("\nThe audit trail of %s, read from Temporal's workflow history:", order.MessageID)
 		present.Audit(out, trail)
 	}
-	return s.err
+	return s
 }
 
 func (s *story) check(err error) bool {
@@ -92,6 +95,7 @@ func (s *story) hire(engine *worker.Engine, name string) worker.Session {
 	s.check(err)
 	token, err := engine.As(admin).CreateToken(s.ctx, lazaret.TokenRequest{Person: name, Role: lazaret.RoleOperator})
 	s.check(err)
+	s.tokens = append(s.tokens, token.Secret)
 	return engine.As(token.Secret)
 }
 

@@ -14,7 +14,10 @@ type timeSpan struct {
 }
 
 // spans are the stretches of time that a chart can show.
-var spans = []timeSpan{{"hour", lazaret.Duration(time.Hour)}, {"day", lazaret.Duration(24 * time.Hour)}, {"week", lazaret.Duration(7 * 24 * time.Hour)}}
+var spans = []timeSpan{
+	{"5 minutes", lazaret.Duration(5 * time.Minute)}, {"hour", lazaret.Duration(time.Hour)},
+	{"day", lazaret.Duration(24 * time.Hour)}, {"week", lazaret.Duration(7 * 24 * time.Hour)},
+}
 
 // spanCovering returns the shortest span that reaches back that far, or the longest.
 func spanCovering(since time.Time) lazaret.Duration {
@@ -58,7 +61,7 @@ func overview(v *visit) error {
 	if p.Span == 0 && len(p.Impact) > 0 {
 		p.Span = spanCovering(p.Impact[0].OldestSince)
 	} else if p.Span == 0 {
-		p.Span = spans[1].Duration
+		p.Span = spans[2].Duration
 	}
 	trend, err := v.as.Trend(v.ctx(), lazaret.TrendQuery{Span: p.Span})
 	if err != nil {

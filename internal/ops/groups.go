@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/mask"
@@ -46,6 +47,12 @@ func (s Session) Group(ctx context.Context, id string) (lazaret.GroupDetail, err
 		return lazaret.GroupDetail{}, err
 	}
 	group, err := s.ops.Store.GroupDetail(ctx, id, stepsOfTime)
+	if err != nil {
+		return group, err
+	}
+	// No capability has a name with a NUL, so a group's count can be kept beside theirs.
+	group.Objects, err = s.ops.objects.count(ctx, lazaret.Impact{Capability: "\x00" + id, Cases: group.Cases}, time.Now(),
+		func(ctx context.Context, _ []string) (int, error) { return s.ops.Store.GroupObjects(ctx, id) })
 	group.Ownership, group.SuggestedRoute = s.ops.ownership(group.Source), group.Class.SuggestedRoute()
 	maskNotes(group.Notes)
 	return group, err

@@ -114,8 +114,15 @@ func (s *Store) GroupDetail(ctx context.Context, id string, steps int) (lazaret.
 		d.Versions = all(r.search(ctx, `SELECT version, sum(arrived), min(second) * 1000000 FROM flows WHERE group_id = ? AND version <> '' AND arrived > 0
 			GROUP BY 1 ORDER BY 3, version <> ? LIMIT 20`, id, e.BeganWith),
 			func(v *lazaret.VersionCount) []any { return []any{&v.Version, &v.Arrivals, timeIn{&v.FirstSeen}} })
-		r.search(ctx, `SELECT `+countObjects+` FROM cases WHERE group_id = ?`, id).one(&d.Objects)
 		return d, nil
+	})
+}
+
+// GroupObjects counts the business objects that have, or have had, a case in the group.
+func (s *Store) GroupObjects(ctx context.Context, id string) (int, error) {
+	return read(ctx, s, func(r *session) (count int, _ error) {
+		r.search(ctx, `SELECT `+countObjects+` FROM cases WHERE group_id = ?`, id).one(&count)
+		return count, nil
 	})
 }
 
