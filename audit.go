@@ -48,4 +48,6 @@ type AuditEntry struct {
 	WorkflowID string `json:"workflow_id,omitempty"`
 	// EventID is 0 for an entry that was read from the store's copy of a decision.
 	EventID int64 `json:"event_id,omitempty"`
+	// Copied is set on an entry that was read from the store's copy of a closed history.
+	Copied bool `json:"copied,omitempty"`
 }

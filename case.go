@@ -140,8 +140,10 @@ type Case struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Alert is set while the case needs urgent attention.
 	Alert string `json:"alert,omitempty"`
-	// LegalHold is set by the retain route.
-	LegalHold bool `json:"legal_hold,omitempty"`
+	// LegalHold blocks erasure. It is set by a hold, or by the retain route.
+	LegalHold bool      `json:"legal_hold,omitempty"`
+	Erased    Erasure   `json:"erased,omitempty"`
+	ErasedAt  time.Time `json:"erased_at,omitzero"`
 
 	FirstSeen time.Time `json:"first_seen"`
 	LastSeen  time.Time `json:"last_seen"`
@@ -158,7 +160,10 @@ type CaseDetail struct {
 	// Findings is what the source's investigate hook said of the latest failure.
 	Findings string `json:"findings,omitempty"`
 	BodySize int    `json:"body_size"`
-	// Evidence is the first arrival. Only operators get it, and its body only on request.
+	// MaskedBody is the body with the source's mask_paths masked. A source with none shows none.
+	MaskedBody string `json:"masked_body,omitempty"`
+	// Evidence is the first arrival, unless it is erased. Only operators get it: masked and without
+	// its body, unless they ask for that.
 	Evidence *DeadLetter `json:"evidence,omitempty"`
 	// Arrivals holds the first and the latest, at most MaxArrivalsShown.
 	Arrivals []Arrival `json:"arrivals"`

@@ -16,6 +16,8 @@ var (
 	ErrTooLarge = errors.New("too large")
 	// ErrUnavailable means that the same request may work later.
 	ErrUnavailable = errors.New("unavailable")
+	// ErrTooFast is the ErrUnavailable of a sender who is over the request rate.
+	ErrTooFast = fmt.Errorf("too many requests: %w", ErrUnavailable)
 )
 
 // Refusal is an answer of "no" whose message tells the sender why, and what to do instead.

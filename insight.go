@@ -103,6 +103,8 @@ type Impact struct {
 
 // Status is what broke, what it costs, and what is being done.
 type Status struct {
+	// Held says why a restored node does no work yet, and what it cannot know.
+	Held   string   `json:"held,omitempty"`
 	Impact []Impact `json:"impact"`
 	Alerts []Alert  `json:"alerts"`
 	// Groups holds the largest that have open cases, and OpenGroups counts them all.

@@ -87,6 +87,8 @@ type Terms struct {
 	Rewrite  *Rewrite `json:"rewrite,omitempty"`
 	Assignee string   `json:"assignee,omitempty"`
 	Waivers  Waivers  `json:"waivers,omitzero"`
+	// Erases are the cases, open or closed, that are erased once the plan is approved and they are closed.
+	Erases []string `json:"erases,omitempty"`
 }
 
 // Endpoint is something that a plan talks to. If the settings change it, the plan stops.

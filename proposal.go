@@ -9,6 +9,8 @@ type Proposal struct {
 	Sentence Sentence `json:"sentence,omitzero"`
 	// Evidence is required to discard or retain.
 	Evidence string `json:"evidence,omitempty"`
+	// Erase makes a discard also erase the cases, which are named or have one business key, and may be closed.
+	Erase bool `json:"erase,omitempty"`
 
 	// To names a recovery destination in the source's settings.
 	To string `json:"to,omitempty"`
@@ -82,6 +84,7 @@ const (
 	HazardNoCanary HazardKind = "no_canary"
 	HazardRewrite  HazardKind = "rewrite"
 	HazardBroker   HazardKind = "broker"
+	HazardErasure  HazardKind = "erasure"
 )
 
 // Hazard is a risk that the approver accepts.

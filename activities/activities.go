@@ -92,6 +92,9 @@ type errand struct {
 
 func (a *Activities) errandOf(ctx context.Context, w store.Work) (errand, error) {
 	letter, err := a.Store.Letter(ctx, w.Case.ID)
+	if errors.Is(err, store.ErrErased) {
+		return errand{problem: err}, nil
+	}
 	if err != nil {
 		return errand{}, err
 	}

@@ -35,8 +35,9 @@ func (a *Activities) Investigate(ctx context.Context, in Inquiry) (Finding, erro
 	if err != nil {
 		return Finding{}, err
 	}
+	// A workflow task that was lost can run again after its case has closed and been erased.
 	letter, err := a.Store.LatestFailure(ctx, in.CaseID)
-	if err != nil {
+	if err != nil && !errors.Is(err, store.ErrErased) {
 		return Finding{}, err
 	}
 	// A source that has left the settings has no rules; one yet to be discovered is waited for.
@@ -82,6 +83,9 @@ func (a *Activities) AskInvestigator(ctx context.Context, ref Ref) (out Finding,
 		return out, err
 	}
 	letter, err := a.Store.LatestFailure(ctx, ref.CaseID)
+	if errors.Is(err, store.ErrErased) {
+		return Finding{Class: c.Class}, nil
+	}
 	source, gone := a.Sources.Get(c.Source)
 	if out.Class = c.Class; err != nil || gone != nil || source.Hooks.Investigate == nil {
 		return out, err

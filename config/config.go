@@ -3,6 +3,8 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -17,6 +19,8 @@ type Config struct {
 	// HookSecret signs HTTP hooks and alerts, in the Standard Webhooks form "whsec_<base64>". By default one
 	// is generated and kept in the store.
 	HookSecret string `yaml:"hook_secret"`
+	// RequestsPerSecond is how many requests each person may send to the API. The default is 10,000.
+	RequestsPerSecond int `yaml:"requests_per_second"`
 }
 
 // Complete returns c with its defaults filled in, or the first problem in it.
@@ -35,6 +39,9 @@ func (c Config) Complete() (Config, error) {
 		if err := c.Sources[i].validate(); err != nil {
 			return Config{}, fmt.Errorf("source %q: %w", source.Name, err)
 		}
+	}
+	if c.RequestsPerSecond = cmp.Or(c.RequestsPerSecond, 10_000); c.RequestsPerSecond < 0 {
+		return Config{}, errors.New("requests_per_second cannot be negative")
 	}
 	c.Alerts = c.Alerts.withDefaults()
 	return c, within("alerts", c.Alerts.validate(c.Sources))

@@ -61,6 +61,9 @@ type Source struct {
 	Rules  []Rule     `yaml:"rules"`
 	Alerts Thresholds `yaml:"alerts"`
 
+	Retention Retention `yaml:"retention"`
+	Privacy   Privacy   `yaml:"privacy"`
+
 	Approval      Approval       `yaml:"approval"`
 	StandingPlans []StandingPlan `yaml:"standing_plans"`
 }
@@ -77,6 +80,7 @@ func validateName(name string) error {
 func (s Source) withDefaults() Source {
 	s.MaxReplays = cmp.Or(s.MaxReplays, 3)
 	s.Criticality, s.Alerts = cmp.Or(s.Criticality, lazaret.Normal), s.Alerts.withDefaults()
+	s.Retention = s.Retention.withDefaults()
 	orDefault(&s.QuietPeriod, 30*time.Second)
 	orDefault(&s.ManualTimeout, 24*time.Hour)
 	return s
@@ -91,6 +95,7 @@ func (s Source) validate() error {
 	}
 	problems := []error{
 		within("alerts", s.Alerts.validate()),
+		within("retention", s.Retention.validate()),
 		within("runbook", validateURL(s.Runbook)),
 		validateName(s.Name),
 		s.validateBroker(),

@@ -44,6 +44,9 @@ type Node struct {
 // database files open until the process ends.
 func Start(ctx context.Context, options Options) (_ *Node, err error) {
 	options.DataDir, options.Logger = cmp.Or(options.DataDir, datadir.Default), cmp.Or(options.Logger, slog.Default())
+	if err := checkVersions(ctx, datadir.Dir(options.DataDir)); err != nil {
+		return nil, err
+	}
 	n := &Node{}
 	if n.Engine, err = worker.Open(ctx, options.Options); err != nil {
 		return nil, err

@@ -30,6 +30,8 @@ type files struct{ main, visibility *config.SQL }
 // hold up workflows.
 type database struct {
 	file, version string
+	// migrations is the folder of those that Temporal ships.
+	migrations string
 	// synchronous is FULL for histories. Visibility only serves lists, and is written after the fact.
 	synchronous string
 	wants       func(statement string) bool
@@ -42,8 +44,8 @@ var keptForVisibility = regexp.MustCompile(`^CREATE (TABLE|VIRTUAL TABLE|INDEX (
 func isVisibility(statement string) bool { return strings.Contains(statement, "executions_visibility") }
 
 var (
-	mainDatabase       = database{"temporal.db", schema.Version, "FULL", func(s string) bool { return !isVisibility(s) }}
-	visibilityDatabase = database{"temporal-visibility.db", schema.VisibilityVersion, "NORMAL", func(s string) bool {
+	mainDatabase       = database{datadir.Temporal, schema.Version, "temporal", "FULL", func(s string) bool { return !isVisibility(s) }}
+	visibilityDatabase = database{datadir.Visibility, schema.VisibilityVersion, "visibility", "NORMAL", func(s string) bool {
 		return isVisibility(s) && keptForVisibility.MatchString(s)
 	}}
 )
@@ -77,16 +79,8 @@ func (d database) prepare(ctx context.Context, dir datadir.Dir) (*config.SQL, er
 	if err != nil {
 		return nil, err
 	}
-	// Temporal checks no version on SQLite, and has no migrations for it.
-	var found string
-	err = withDatabase(path, func(db *sql.DB) error {
-		return db.QueryRowContext(ctx, `SELECT version FROM lazaret_schema`).Scan(&found)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read the schema version of %s: %w", path, err)
-	}
-	if found != d.version {
-		return nil, fmt.Errorf("%s has Temporal's schema %s, and this Lazaret embeds %s; run the release that wrote it", path, found, d.version)
+	if err := d.migrate(ctx, dir); err != nil {
+		return nil, err
 	}
 	return &config.SQL{
 		PluginName: sqliteplugin.PluginName, DatabaseName: datadir.EscapeSQLitePath(path),

@@ -62,6 +62,9 @@ func caseInput(c store.Case) CaseInput {
 
 func planInput(p store.Plan, rehearse bool) PlanInput {
 	summary := fmt.Sprintf("%s proposed to %s %s", p.Proposer, p.Route, words.Count(p.Cases, "case"))
+	if len(p.Erases) > 0 {
+		summary += " and to erase " + words.Count(len(p.Erases), "case")
+	}
 	if len(p.Destinations) > 0 {
 		summary += " (to " + words.Endpoints(p.Destinations) + ")"
 	}

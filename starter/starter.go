@@ -23,17 +23,22 @@ type Starter struct {
 	store   *store.Store
 	sources *sources.Registry
 	metrics *telemetry.Metrics
+	// Held, if set, says why nothing may be taken in just now.
+	Held func() error
 }
 
 // New returns a starter.
 func New(store *store.Store, sources *sources.Registry, metrics *telemetry.Metrics) *Starter {
-	return &Starter{store, sources, metrics}
+	return &Starter{store: store, sources: sources, metrics: metrics}
 }
 
 // Report keeps the dead letters, all or none, and returns a receipt for each once they are on
 // disk. Their cases are visible at once, and their workflows follow.
 func (s *Starter) Report(ctx context.Context, sourceName string, letters ...lazaret.DeadLetter) ([]lazaret.Receipt, error) {
 	source, err := s.sources.Get(sourceName)
+	if err == nil && s.Held != nil {
+		err = s.Held()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +46,9 @@ func (s *Starter) Report(ctx context.Context, sourceName string, letters ...laza
 	for i, letter := range letters {
 		letter = Understand(letter)
 		in := store.Incoming{Source: source.Name, Letter: letter, Group: triage.Group(source.Name, letter)}
-		in.Reason, in.Error = Describe(letter.Failure)
+		failure, hide := letter.Failure, source.MaskedText(ctx, letter.Message)
+		failure.Reason, failure.Description, failure.BrokerDescription = hide(failure.Reason), hide(failure.Description), hide(failure.BrokerDescription)
+		in.Reason, in.Error = Describe(failure)
 		in.Class, in.ClassWhy, in.ClassBy = source.Classify(letter)
 		in.BusinessKey, in.OrderingKey = source.Keys(ctx, letter.Message)
 		incoming[i] = in

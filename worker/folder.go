@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -29,7 +30,9 @@ func (e *Engine) openStore(ctx context.Context, options Options) (*store.Store, 
 		return nil, err
 	}
 	cases, err := store.Open(ctx, e.dir.Path(datadir.Store), master)
-	if err != nil {
+	if errors.Is(err, vault.ErrWrongKey) && e.dir.Has(nextKeyFile) {
+		return nil, fmt.Errorf("%w; a rotation was cut short, and `lazaret rotate-key` finishes it", err)
+	} else if err != nil {
 		return nil, err
 	}
 	e.closers = append(e.closers, cases.Close)

@@ -22,6 +22,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/internal/alerts"
 	"github.com/lazaret-dlq/lazaret/internal/api"
+	"github.com/lazaret-dlq/lazaret/internal/backup"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
@@ -73,6 +74,10 @@ func Open(ctx context.Context, options Options) (_ *Engine, err error) {
 			err = errors.Join(err, e.Close())
 		}
 	}()
+	restored, err := backup.HoldOn(e.dir)
+	if err != nil {
+		return nil, err
+	}
 	cases, err := e.openStore(ctx, options)
 	if err != nil {
 		return nil, err
@@ -87,6 +92,11 @@ func Open(ctx context.Context, options Options) (_ *Engine, err error) {
 	e.ops = &ops.Ops{
 		Activities: &activities.Activities{Store: cases, Sources: registry, Log: logger, Metrics: metrics},
 		Starter:    starter.New(cases, registry, metrics), HookSecret: hookSecret,
+		Restored: restored, Limits: ops.NewLimits(settings.RequestsPerSecond),
+	}
+	e.ops.Starter.Held = restored.Check
+	if err := e.ops.RecordSettings(ctx); err != nil {
+		return nil, err
 	}
 	if e.ops.Alerts, err = alerts.Load(ctx, cases, registry, settings.Alerts, logger); err != nil {
 		return nil, err
@@ -109,24 +119,47 @@ func (e *Engine) Start(temporal client.Client) error {
 	})
 	workflows.Register(worker)
 	e.ops.Register(worker)
-	if err := worker.Start(); err != nil {
-		cancel()
-		return fmt.Errorf("start the Temporal worker: %w", err)
-	}
 	e.ops.Temporal, e.ops.Relay = temporal, e.ops.Starter.Relay(temporal, e.ops.Log)
 
 	var background sync.WaitGroup
-	background.Go(func() { e.ops.Relay.Run(ctx) })
-	background.Go(func() { e.ops.Alerts.Run(ctx) })
-	for _, source := range e.ops.Sources.All() {
-		e.runSource(ctx, &background, source)
+	if held := e.ops.Restored.Check(); held != nil {
+		e.ops.Log.Warn(held.Error())
+		background.Go(func() { e.workOnRelease(ctx, &background, worker) })
+	} else if err := e.work(ctx, &background, worker); err != nil {
+		cancel()
+		return err
 	}
+	background.Go(func() { e.ops.Relay.Run(ctx) })
 	e.stop = sync.OnceFunc(func() {
 		cancel()
 		background.Wait()
 		worker.Stop()
 	})
 	return nil
+}
+
+// work starts all that a restored node holds back.
+func (e *Engine) work(ctx context.Context, background *sync.WaitGroup, worker temporalworker.Worker) error {
+	if err := worker.Start(); err != nil {
+		return fmt.Errorf("start the Temporal worker: %w", err)
+	}
+	background.Go(func() { e.ops.Alerts.Run(ctx) })
+	background.Go(func() { e.ops.RunErasures(ctx) })
+	background.Go(func() { e.ops.RunHistoryCopies(ctx) })
+	for _, source := range e.ops.Sources.All() {
+		e.runSource(ctx, background, source)
+	}
+	return nil
+}
+
+func (e *Engine) workOnRelease(ctx context.Context, background *sync.WaitGroup, worker temporalworker.Worker) {
+	select {
+	case <-ctx.Done():
+	case <-e.ops.Restored.Released():
+		if err := e.work(ctx, background, worker); err != nil {
+			e.ops.Log.Error("the node is released, but could not begin its work; restart it", "cause", err)
+		}
+	}
 }
 
 func (e *Engine) runSource(ctx context.Context, background *sync.WaitGroup, source *sources.Source) {

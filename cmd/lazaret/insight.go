@@ -51,9 +51,17 @@ func (a *app) audit() *cobra.Command {
 	var (
 		query lazaret.AuditQuery
 		limit int
+		asCSV bool
+		check string
 	)
 	cmd := a.remote("audit [CASE|PLAN]", "Read a timeline from workflow history, or search what people decided", cobra.MaximumNArgs(1),
 		func(ctx context.Context, server *client.Client, args []string) error {
+			if asCSV {
+				return a.exportAudit(ctx, server, query, args)
+			}
+			if check != "" {
+				return a.checkAuditExport(ctx, server, check)
+			}
 			if len(args) == 0 {
 				return outputPages(a, limit, func(page lazaret.Page) (lazaret.List[lazaret.AuditEntry], error) {
 					return server.SearchAudit(ctx, query, page)
@@ -73,6 +81,9 @@ func (a *app) audit() *cobra.Command {
 	cmd.Flags().Var(filled{&query.Source}, "source", "on this source")
 	cmd.Flags().Var(moment{&query.Since}, "since", "at or after this time")
 	cmd.Flags().Var(moment{&query.Until}, "until", "before this time")
+	cmd.Flags().BoolVar(&asCSV, "csv", false, "export the trail, or with none named the statement of a period")
+	cmd.Flags().Var(filled{&check}, "check", "check that this exported CSV file is unchanged")
+	cmd.MarkFlagsMutuallyExclusive("csv", "check")
 	addLimitFlag(cmd, &limit)
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -76,10 +77,24 @@ func (a *app) export() *cobra.Command {
 				return errors.New("an export holds whole messages, unencrypted; send it to a file: lazaret export > cases.jsonl")
 			}
 			filter.Cases = args
-			return pages(0, func(page lazaret.Page) (lazaret.List[json.RawMessage], error) {
+			erased := 0
+			err := pages(0, func(page lazaret.Page) (lazaret.List[json.RawMessage], error) {
 				return server.Export(ctx, filter, page)
-			}, func(records []json.RawMessage) error { return writeJSON(records...) })
+			}, func(records []json.RawMessage) error {
+				whole := slices.DeleteFunc(records, isErased)
+				erased += len(records) - len(whole)
+				return writeJSON(whole...)
+			})
+			if erased > 0 {
+				fmt.Fprintf(os.Stderr, "Left out, as erased: %s.\n", words.Count(erased, "case"))
+			}
+			return err
 		})
 	addFilterFlags(cmd, &filter)
 	return cmd
+}
+
+func isErased(line json.RawMessage) bool {
+	var record struct{ Case lazaret.Case }
+	return json.Unmarshal(line, &record) == nil && record.Case.Erased != ""
 }

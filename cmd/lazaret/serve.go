@@ -35,7 +35,7 @@ func (a *app) serve() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Run the engine, with Temporal embedded", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return f.run(cmd.Context(), datadir.Dir(cmp.Or(a.dataDir, datadir.Default)))
+			return f.run(cmd.Context(), a.folder())
 		},
 	}
 	flags := cmd.Flags()

@@ -72,8 +72,13 @@ func (s *server) authenticated(next http.Handler) http.Handler {
 		}
 		session := s.ops.As(strings.TrimSpace(secret))
 		if strings.HasPrefix(path.Clean(r.URL.Path), "/v1/") {
-			if _, err := session.Whoami(r.Context()); err != nil {
+			token, err := session.Whoami(r.Context())
+			if err != nil {
 				w.Header().Set("WWW-Authenticate", "Bearer")
+			} else if err = s.ops.Limits.Admit(token); err != nil {
+				w.Header().Set("Retry-After", "1")
+			}
+			if err != nil {
 				s.fail(w, err)
 				return
 			}
@@ -125,6 +130,9 @@ func (s *server) explain(err error) huma.StatusError {
 	return huma.NewError(http.StatusServiceUnavailable, "Lazaret could not carry out the request; its log has the cause")
 }
 
+// maxOperationBytes has room for an edited body in base64.
+const maxOperationBytes = 32 << 20
+
 type answer[T any] struct{ Body T }
 
 // route adds an operation whose whole work is one call of the session.
@@ -132,7 +140,7 @@ func route[In, Out any](s *server, methodAndPath, summary string, call func(cont
 	method, path, _ := strings.Cut(methodAndPath, " ")
 	huma.Register(s.api, huma.Operation{
 		OperationID: strings.ToLower(strings.ReplaceAll(summary, " ", "-")), Method: method, Path: path, Summary: summary,
-		MaxBodyBytes: record.MaxRecordBytes, RejectUnknownQueryParameters: true,
+		MaxBodyBytes: maxOperationBytes, RejectUnknownQueryParameters: true,
 	}, func(ctx context.Context, in *In) (*answer[Out], error) {
 		out, err := call(ctx, sessionOf(ctx), in)
 		if err != nil {

@@ -58,6 +58,7 @@ func (s *server) addRoutes() {
 	s.addInsightRoutes()
 	s.addPlanRoutes()
 	s.addAccessRoutes()
+	s.addDataRoutes()
 	s.api.OpenAPI().AddOperation(&huma.Operation{
 		OperationID: "report-dead-letters", Method: http.MethodPost, Path: "/v1/sources/{source}/dead-letters", Summary: "Report dead letters",
 		Parameters: []*huma.Param{

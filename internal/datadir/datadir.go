@@ -20,6 +20,8 @@ const Default = "lazaret-data"
 // The files in a data folder.
 const (
 	Store      = "lazaret.db"
+	Temporal   = "temporal.db"
+	Visibility = "temporal-visibility.db"
 	MasterKey  = "master.key"
 	AdminToken = "admin.token"
 	// ServerURL holds the address of the running server, for commands on the same machine.

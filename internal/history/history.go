@@ -47,6 +47,12 @@ func Busy(ctx context.Context, temporal client.Client, workflowID string) (bool,
 	return description.GetPendingWorkflowTask() != nil, orMissing(err)
 }
 
+// Closed reports whether a workflow's history is final.
+func Closed(ctx context.Context, temporal client.Client, workflowID string) (bool, error) {
+	description, err := temporal.DescribeWorkflowExecution(ctx, workflowID, "")
+	return description.GetWorkflowExecutionInfo().GetCloseTime() != nil, orMissing(err)
+}
+
 func orMissing(err error) error {
 	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
 		return ErrMissing

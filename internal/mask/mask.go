@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-const hidden = "***"
+// Hidden stands for what is masked.
+const Hidden = "***"
 
 // secretName opens the group that a rule keeps.
 const secretName = `(?i)((?:password|passwd|pwd|secret|token|(?:api|access|account|private|secret)[_-]?key|signature|\bsig)`
@@ -20,12 +21,12 @@ var rules = []struct {
 	pattern *regexp.Regexp
 	replace string
 }{
-	{[]string{"://"}, regexp.MustCompile(`(://[^/\s:@]*:)[^\s/]+@`), "${1}" + hidden + "@"},
-	{[]string{"bearer", "basic"}, regexp.MustCompile(`(?i)\b(bearer|authorization["']?[:=] *["']?basic) +[\w.~+/=-]{8,}`), "${1} " + hidden},
-	{secretWords, regexp.MustCompile(secretName + `\\?["']: *\\?["'])[^"'\\]*`), "${1}" + hidden},
-	{secretWords, regexp.MustCompile(secretName + ` *= *)(?:"[^"]*"|'[^']*'|[^\s"';,&]+)`), "${1}" + hidden},
-	{[]string{"password:", "secret:"}, regexp.MustCompile(`(?i)((?:password|secret): *)[^\s"';,&]+`), "${1}" + hidden},
-	{[]string{"eyj", "lzt_", "akia", "_live_"}, regexp.MustCompile(`\b(?:eyJ[\w-]{8,}\.[\w-]+\.[\w-]*|lzt_\w{20,}|AKIA[0-9A-Z]{16}|[sr]k_live_\w{8,})`), hidden},
+	{[]string{"://"}, regexp.MustCompile(`(://[^/\s:@]*:)[^\s/]+@`), "${1}" + Hidden + "@"},
+	{[]string{"bearer", "basic"}, regexp.MustCompile(`(?i)\b(bearer|authorization["']?[:=] *["']?basic) +[\w.~+/=-]{8,}`), "${1} " + Hidden},
+	{secretWords, regexp.MustCompile(secretName + `\\?["']: *\\?["'])[^"'\\]*`), "${1}" + Hidden},
+	{secretWords, regexp.MustCompile(secretName + ` *= *)(?:"[^"]*"|'[^']*'|[^\s"';,&]+)`), "${1}" + Hidden},
+	{[]string{"password:", "secret:"}, regexp.MustCompile(`(?i)((?:password|secret): *)[^\s"';,&]+`), "${1}" + Hidden},
+	{[]string{"eyj", "lzt_", "akia", "_live_"}, regexp.MustCompile(`\b(?:eyJ[\w-]{8,}\.[\w-]+\.[\w-]*|lzt_\w{20,}|AKIA[0-9A-Z]{16}|[sr]k_live_\w{8,})`), Hidden},
 }
 
 var cardNumber = regexp.MustCompile(`\b[2-6]\d{3}(?:[ -]?\d){9,15}\b`)
@@ -43,7 +44,7 @@ func Text(text string) string {
 	}
 	return cardNumber.ReplaceAllStringFunc(text, func(number string) string {
 		if passesLuhn(number) {
-			return hidden
+			return Hidden
 		}
 		return number
 	})

@@ -12,7 +12,8 @@ import (
 )
 
 // Audit returns the timeline of a plan, or of a case with all its generations and plans. It is
-// made from their workflow histories; the store adds only the texts that those refer to.
+// made from their workflow histories; the store adds the texts that those refer to, and what no
+// workflow takes part in.
 func (s Session) Audit(ctx context.Context, name string) ([]lazaret.AuditEntry, error) {
 	if _, err := s.require(ctx, mayRead); err != nil {
 		return nil, err
@@ -30,11 +31,12 @@ func (s Session) Audit(ctx context.Context, name string) ([]lazaret.AuditEntry, 
 	// An activity that ran again, or a later generation, tells a fact of the journal a second time.
 	type telling struct {
 		at      int64
+		caseID  string
 		summary string
 	}
 	told := map[telling]bool{}
 	entries = slices.DeleteFunc(entries, func(e lazaret.AuditEntry) bool {
-		key := telling{e.At.UnixMicro(), e.Summary}
+		key := telling{e.At.UnixMicro(), e.Case, e.Summary}
 		again := told[key]
 		told[key] = true
 		return again
@@ -58,6 +60,11 @@ func (o *Ops) planTrail(ctx context.Context, name string) ([]lazaret.AuditEntry,
 	if err != nil {
 		return nil, err
 	}
+	events, err := o.Store.EventsOf(ctx, plan.ID)
+	if err != nil {
+		return nil, err
+	}
+	entries = append(entries, events...)
 	// An attestation may come after the plan's workflow has ended. It is then in its cases' histories only.
 	decisions, err := o.Store.DecisionsAfter(ctx, "", plan.ID, 0, lazaret.MaxPage)
 	for _, d := range decisions {
@@ -75,6 +82,12 @@ func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.Aud
 	}
 	if err := o.Relay.StartCase(context.WithoutCancel(ctx), c); err != nil {
 		return nil, temporalAway(err)
+	}
+	if entries, err = o.Store.EventsOf(ctx, c.ID); err != nil {
+		return nil, err
+	}
+	for i := range entries {
+		entries[i].Case = "" // It goes without saying.
 	}
 	wait := patience / 2
 	if c.State.Closed() {
@@ -106,8 +119,11 @@ func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.Aud
 
 // trail reads one workflow's facts, after giving a task that is under way time to record its own.
 func (o *Ops) trail(ctx context.Context, workflowID string, since time.Time, wait time.Duration) ([]lazaret.AuditEntry, error) {
-	var entries []lazaret.AuditEntry
-	err := await(ctx, wait, func(ctx context.Context) (bool, error) {
+	entries, err := o.Store.History(ctx, workflowID)
+	if err != nil || len(entries) > 0 {
+		return entries, err
+	}
+	err = await(ctx, wait, func(ctx context.Context) (bool, error) {
 		busy, err := history.Busy(ctx, o.Temporal, workflowID)
 		return !busy, err
 	})
@@ -115,11 +131,16 @@ func (o *Ops) trail(ctx context.Context, workflowID string, since time.Time, wai
 		entries, err = history.Read(ctx, o.Temporal, workflowID)
 	}
 	if errors.Is(err, history.ErrMissing) {
-		gap := lazaret.Fact{At: since, Step: lazaret.StepGap, Summary: "Temporal does not have all of the history of " + workflowID}
-		return append(entries, lazaret.AuditEntry{Fact: gap, WorkflowID: workflowID}), nil
+		return append(entries, gap(workflowID, since)), nil
 	}
 	if err != nil {
 		return nil, temporalAway(err)
 	}
 	return entries, nil
+}
+
+func gap(workflowID string, at time.Time) lazaret.AuditEntry {
+	return lazaret.AuditEntry{
+		Fact: lazaret.Fact{At: at, Step: lazaret.StepGap, Summary: "Temporal does not have all of the history of " + workflowID}, WorkflowID: workflowID,
+	}
 }

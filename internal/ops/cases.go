@@ -32,14 +32,14 @@ func (s Session) Cases(ctx context.Context, filter lazaret.Filter, page lazaret.
 	return out, err
 }
 
-// Case returns a case with what the token may see of its evidence.
+// Case returns a case with what the token may see of its evidence. withBody asks for the whole
+// message, unmasked, and that is recorded.
 func (s Session) Case(ctx context.Context, name string, withBody bool) (detail lazaret.CaseDetail, _ error) {
 	token, err := s.require(ctx, mayRead)
 	if err != nil {
 		return detail, err
 	}
-	denied := mayReadEvidence.check(token)
-	if withBody && denied != nil {
+	if denied := mayReveal.check(token); withBody && denied != nil {
 		return detail, denied
 	}
 	c, err := s.ops.findCase(ctx, name)
@@ -57,33 +57,18 @@ func (s Session) Case(ctx context.Context, name string, withBody bool) (detail l
 	if detail.Findings, err = s.ops.Store.Text(ctx, c.FindingsRef); err != nil {
 		return detail, err
 	}
-	letter, err := s.ops.Store.Letter(ctx, c.ID)
-	if err != nil {
-		return detail, err
-	}
-	if detail.BodySize = len(letter.Message.Body); denied == nil {
-		if letter.Message.Native = nil; !withBody {
-			letter.Message.Body, letter.Record, letter.Envelope = nil, "", nil
-		}
-		detail.Evidence = &letter
-	}
 	if detail.Arrivals, err = s.ops.Store.Arrivals(ctx, c.ID); err != nil {
 		return detail, err
 	}
-	detail.Notes, err = s.ops.Store.Notes(ctx, c.ID)
-	maskTexts(&detail)
-	return detail, err
-}
-
-func maskTexts(detail *lazaret.CaseDetail) {
-	for i := range detail.Arrivals {
-		f := &detail.Arrivals[i].Failure
-		for _, text := range []*string{&f.Reason, &f.Description, &f.StackTrace, &f.BrokerDescription} {
-			*text = mask.Text(*text)
-		}
+	if detail.Notes, err = s.ops.Store.Notes(ctx, c.ID); err != nil {
+		return detail, err
+	}
+	if err := s.ops.addEvidence(ctx, token, &detail, withBody); err != nil {
+		return lazaret.CaseDetail{}, err
 	}
 	detail.Findings = mask.Text(detail.Findings)
 	maskNotes(detail.Notes)
+	return detail, nil
 }
 
 // startAhead starts the workflow of a case that an operator has touched. If Temporal is slow or

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/mask"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/internal/words"
 )
@@ -22,6 +23,7 @@ func (s Session) Decide(ctx context.Context, request lazaret.DecisionRequest) (l
 	if err := checkStatement(request); err != nil {
 		return lazaret.Decision{}, err
 	}
+	request.Emergency = mask.Text(request.Emergency) // It goes into history.
 	by := store.Decider{Kind: request.Kind, Person: token.Person, TokenID: token.ID, Text: strings.TrimSpace(request.Evidence + "\n" + request.Text)}
 	var d store.Decision
 	switch {

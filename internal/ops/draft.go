@@ -32,7 +32,7 @@ type draft struct {
 
 func (o *Ops) draft(ctx context.Context, token lazaret.Token, p lazaret.Proposal, standing *store.StandingLimits) (*draft, error) {
 	d := &draft{editedBody: p.Body}
-	candidates, err := o.candidates(ctx, token, p.Select, standing, d)
+	candidates, err := o.candidates(ctx, token, p, standing, d)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +51,15 @@ func (o *Ops) draft(ctx context.Context, token lazaret.Token, p lazaret.Proposal
 	}
 	d.terms.Source, d.terms.Verifier = name, d.source.Verifier(p.Route)
 
+	if p.Erase {
+		return d, o.admitErasure(ctx, d, candidates)
+	}
 	d.admit(candidates, len(p.Select.Cases) > 0 || p.Select.State == lazaret.Reprocessing)
 	arrange(d.members)
 	if p.Route.Rewrites() && len(d.members) > 0 {
+		if err := o.revealToProgram(ctx, token, name, "tried a rewrite on a sample of bodies"); err != nil {
+			return nil, err
+		}
 		if err := o.tryRewrite(ctx, d); err != nil {
 			return nil, err
 		}
@@ -61,7 +67,8 @@ func (o *Ops) draft(ctx context.Context, token lazaret.Token, p lazaret.Proposal
 	return d, o.findHazards(ctx, d)
 }
 
-func (o *Ops) candidates(ctx context.Context, token lazaret.Token, filter lazaret.Filter, standing *store.StandingLimits, d *draft) ([]store.Candidate, error) {
+func (o *Ops) candidates(ctx context.Context, token lazaret.Token, p lazaret.Proposal, standing *store.StandingLimits, d *draft) ([]store.Candidate, error) {
+	filter := p.Select
 	if len(filter.Cases) == 0 {
 		if filter.Cases = nil; reflect.ValueOf(filter).IsZero() {
 			return nil, invalid("name the cases to recover, or give a filter such as --source or --group")
@@ -76,7 +83,7 @@ func (o *Ops) candidates(ctx context.Context, token lazaret.Token, filter lazare
 		return nil, err
 	}
 	// A closed case is reported as left out only where it was named.
-	filter.Open = filter.Open || len(filter.Cases) == 0
+	filter.Open = filter.Open || len(filter.Cases) == 0 && !p.Erase
 	candidates, err := o.Store.Candidates(ctx, store.Selection{Filter: filter, Standing: standing, Limit: maxPlanCases + 1})
 	if err != nil {
 		return nil, err
@@ -89,7 +96,9 @@ func (o *Ops) candidates(ctx context.Context, token lazaret.Token, filter lazare
 		d.leaveOut(id, "the jq test could not run on the body")
 	}
 	if err == nil && len(candidates) == 0 {
-		err = errNoMatch
+		if err = errNoMatch; p.Erase {
+			err = lazaret.Refuse(lazaret.ErrNotFound, "no case matches, open or closed")
+		}
 	}
 	return candidates, err
 }

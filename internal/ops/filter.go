@@ -41,14 +41,14 @@ func (o *Ops) checkFilter(ctx context.Context, token lazaret.Token, f *lazaret.F
 	if f.Where == "" {
 		return nil, nil
 	}
-	if err := mayReadEvidence.check(token); err != nil {
+	if err := mayReveal.check(token); err != nil {
 		return nil, err
 	}
 	test, err := jq.Compile(f.Where)
 	if err != nil {
 		return nil, invalid("where: %v", err)
 	}
-	return test, nil
+	return test, o.revealToProgram(ctx, token, f.Source, "ran a jq test on bodies")
 }
 
 // passing returns the items whose case's body passes the test, and the ids of the cases on which

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/record"
+	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
 // ReportRecords keeps the failure records of the input, all or none. idempotencyKey, if given,
@@ -22,8 +23,10 @@ func (s Session) ReportRecords(ctx context.Context, source string, input io.Read
 	if err != nil {
 		return nil, err
 	}
+	queued := &inTurn{Reader: input, ctx: ctx, limits: s.ops.Limits}
+	defer queued.done()
 	var letters []lazaret.DeadLetter
-	err = record.Scan(input, func(letter lazaret.DeadLetter) error {
+	err = record.Scan(queued, func(letter lazaret.DeadLetter) error {
 		if len(letters) == record.MaxRecords {
 			return lazaret.Refuse(lazaret.ErrTooLarge, "a request holds at most %d records", record.MaxRecords)
 		}
@@ -53,9 +56,11 @@ func (s Session) ReportRecords(ctx context.Context, source string, input io.Read
 // exportBytes is about how large a page of an export grows.
 const exportBytes = 16 << 20
 
-// Export returns a page of cases as failure records that ReportRecords reads back exactly.
+// Export returns a page of cases as failure records that ReportRecords reads back exactly. An
+// erased case has only its field "case", which says so.
 func (s Session) Export(ctx context.Context, filter lazaret.Filter, page lazaret.Page) (out lazaret.List[json.RawMessage], _ error) {
-	if _, err := s.require(ctx, mayReadEvidence); err != nil {
+	token, err := s.require(ctx, mayReveal)
+	if err != nil {
 		return out, err
 	}
 	cases, err := s.Cases(ctx, filter, page)
@@ -64,22 +69,42 @@ func (s Session) Export(ctx context.Context, filter lazaret.Filter, page lazaret
 	}
 	out.Next = cases.Next
 	size := 0
+	var revealed []lazaret.Case
 	for i, c := range cases.Items {
 		if size > exportBytes {
 			out.Next = cases.Items[i-1].ID
 			break
 		}
-		letter, err := s.ops.Store.Letter(ctx, c.ID)
+		line, err := s.ops.exportLine(ctx, c)
 		if err != nil {
 			return out, err
 		}
-		line, err := record.Format(letter, &c)
-		if err != nil {
-			return out, err
+		if out.Items, size = append(out.Items, line), size+len(line); c.Erased == "" {
+			revealed = append(revealed, c)
 		}
-		out.Items, size = append(out.Items, line), size+len(line)
+	}
+	if err := s.ops.reveal(ctx, token, "exported the whole message", revealed...); err != nil {
+		return lazaret.List[json.RawMessage]{}, err
 	}
 	return out, nil
+}
+
+func (o *Ops) exportLine(ctx context.Context, c lazaret.Case) (json.RawMessage, error) {
+	letter, err := o.Store.Letter(ctx, c.ID)
+	if errors.Is(err, store.ErrErased) {
+		now, err := o.Store.Case(ctx, c.ID) // It may have been erased since it was listed.
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(erasedRecord{now.Case})
+	} else if err != nil {
+		return nil, err
+	}
+	return record.Format(letter, &c)
+}
+
+type erasedRecord struct {
+	Case lazaret.Case `json:"case"`
 }
 
 // Sources returns each source's health.

@@ -15,6 +15,7 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/activities"
 	"github.com/lazaret-dlq/lazaret/internal/alerts"
+	"github.com/lazaret-dlq/lazaret/internal/backup"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/starter"
 )
@@ -27,6 +28,8 @@ type Ops struct {
 	Temporal   client.Client
 	Alerts     *alerts.Watcher
 	HookSecret string
+	Restored   *backup.Hold
+	Limits     *Limits
 
 	objects objectCounts
 }

@@ -42,8 +42,8 @@ func (o *Ops) detail(ctx context.Context, token lazaret.Token, plan store.Plan) 
 	}
 	policy := source.Approval.For(plan.Route)
 	detail.ApproversNeeded, detail.Team = policy.Approvers, policy.Team
-	if plan.Rewrite != nil && plan.State == lazaret.PlanProposed && mayReadEvidence.check(token) == nil {
-		detail.Diff, err = o.planDiff(ctx, source, plan)
+	if plan.Rewrite != nil && plan.State == lazaret.PlanProposed && o.checkReveal(token, plan.Source) == nil {
+		detail.Diff, err = o.planDiff(ctx, token, source, plan)
 	}
 	return detail, err
 }

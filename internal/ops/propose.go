@@ -10,6 +10,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/jq"
+	"github.com/lazaret-dlq/lazaret/internal/mask"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
@@ -70,7 +71,7 @@ func (s Session) DryRun(ctx context.Context, proposal lazaret.Proposal) (lazaret
 }
 
 func (o *Ops) freeze(ctx context.Context, d *draft, proposer, rule string) (store.Plan, error) {
-	if len(d.members) == 0 {
+	if len(d.members)+len(d.terms.Erases) == 0 {
 		var reasons []string
 		for _, left := range d.leftOut {
 			reasons = append(reasons, left.Sentence())
@@ -119,11 +120,11 @@ func checkRoute(p lazaret.Proposal) error {
 	if _, err := jq.Compile(p.JQ); err != nil {
 		return invalid("%v", err)
 	}
-	return cmp.Or(fits("the jq program", p.JQ, maxText), fits("the type", p.AsType, maxClause), fits("the body", string(p.Body), jq.MaxOutputBytes))
+	return cmp.Or(checkErasure(p), fits("the jq program", p.JQ, maxText), fits("the type", p.AsType, maxClause), fits("the body", string(p.Body), jq.MaxOutputBytes))
 }
 
 func termsOf(p lazaret.Proposal, ceiling float64) (terms lazaret.Terms, err error) {
-	terms = lazaret.Terms{Route: p.Route, Sentence: p.Sentence, Evidence: p.Evidence, To: p.To, Waivers: p.Waivers}
+	terms = lazaret.Terms{Route: p.Route, Sentence: maskSentence(p.Sentence), Evidence: mask.Text(p.Evidence), To: p.To, Waivers: p.Waivers}
 	if p.Route.Rewrites() {
 		terms.Rewrite = &lazaret.Rewrite{JQ: p.JQ, Migration: p.Migration, Type: p.AsType}
 		if len(p.Body) > 0 {

@@ -109,9 +109,12 @@ func (d *draft) askSample(ctx context.Context) (asked int, verdicts map[lazaret.
 	return asked, verdicts
 }
 
-func (o *Ops) planDiff(ctx context.Context, source *sources.Source, plan store.Plan) (string, error) {
+func (o *Ops) planDiff(ctx context.Context, token lazaret.Token, source *sources.Source, plan store.Plan) (string, error) {
 	caseID, err := o.Store.FirstMember(ctx, plan.ID)
 	if err != nil || caseID == "" {
+		return "", err
+	}
+	if err := o.reveal(ctx, token, "saw the diff of plan "+plan.ID, lazaret.Case{ID: caseID, Source: plan.Source}); err != nil {
 		return "", err
 	}
 	edited, err := o.Store.Text(ctx, plan.BodyRef)

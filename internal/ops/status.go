@@ -20,6 +20,9 @@ func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) 
 		return status, err
 	}
 	o := s.ops
+	if held := o.Restored.Check(); held != nil {
+		status.Held = held.Error()
+	}
 	status.Alerts, status.DeliveryProblems = o.Alerts.Open(), o.Alerts.DeliveryProblems()
 	stocks, err := o.Store.Stocks(ctx)
 	if err != nil {

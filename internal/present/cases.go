@@ -14,7 +14,7 @@ import (
 func Cases(to io.Writer, cases []lazaret.Case) {
 	t := NewTable(to, "CASE", "STATE", "SOURCE", "MESSAGE", "TYPE", "CLASS", "AGE", "REASON")
 	for _, c := range cases {
-		state := string(c.State) + only(c.Alert != "", " (alert)")
+		state := string(c.State) + only(c.Alert != "", " (alert)") + only(c.Erased != "", " (erased)")
 		t.Row(c.ID, state, c.Source, clip(c.MessageID, 36), clip(c.Type, 28), string(c.Class), age(c.FirstSeen), clip(c.Reason, 48))
 	}
 	t.End()
@@ -49,7 +49,7 @@ func Case(to io.Writer, c lazaret.CaseDetail) {
 	t := NewTable(to)
 	t.field("ALERT", c.Alert)
 	ownershipFields(t, c.Source, c.Ownership)
-	t.field("message", joined(", ", c.MessageID, c.Type, words.Count(c.BodySize, "byte")))
+	t.field("message", joined(", ", c.MessageID, c.Type, only(c.Erased == "", words.Count(c.BodySize, "byte"))))
 	t.field("business key", c.BusinessKey)
 	t.field("failed in", joined(", ", c.Origin, joined(" ", c.Consumer, c.ConsumerVersion)))
 	t.field("class", joined(": ", string(c.Class), c.ClassWhy))
@@ -65,6 +65,7 @@ func Case(to io.Writer, c lazaret.CaseDetail) {
 	t.field("linked to", c.LinkedTo)
 	t.field("may duplicate", c.PossibleDuplicateOf)
 	t.field("legal hold", only(c.LegalHold, "yes"))
+	t.field("erased", only(c.Erased != "", c.Erased.Words()+", "+when(c.ErasedAt)))
 	t.field("workflow", c.WorkflowID)
 	if c.Evidence != nil {
 		evidenceFields(t, *c.Evidence)
@@ -76,6 +77,9 @@ func Case(to io.Writer, c lazaret.CaseDetail) {
 		t = NewTable(to)
 		headerFields(t, "", c.Evidence.Message.Headers)
 		t.End()
+	}
+	if c.MaskedBody != "" {
+		fmt.Fprintf(to, "\nBody, masked\n%s\n", indent(c.MaskedBody, "  "))
 	}
 	for _, arrival := range c.Arrivals {
 		writeArrival(to, arrival)

@@ -99,6 +99,9 @@ func Alerts(to io.Writer, alerts []lazaret.Alert) {
 
 // Status writes one screen: the business first.
 func Status(to io.Writer, s lazaret.Status) {
+	if s.Held != "" {
+		fmt.Fprintf(to, "HELD: %s\n\n", s.Held)
+	}
 	if len(s.Impact) == 0 {
 		fmt.Fprintln(to, "No case is open.")
 	}

@@ -123,6 +123,7 @@ func termsFields(t Table, terms lazaret.Terms, outlook lazaret.Outlook) {
 	t.field("changed", terms.Sentence.Changed)
 	t.field("expect", terms.Sentence.Expect)
 	t.field("evidence", terms.Evidence)
+	t.field("ERASES", strings.Join(terms.Erases, ", "))
 	var groups []string
 	for _, group := range outlook.Groups[:min(len(outlook.Groups), 5)] {
 		groups = append(groups, fmt.Sprintf("%s (%d)", group.Group, group.Cases))

@@ -19,6 +19,7 @@ var kinds = []struct {
 	{lazaret.ErrNotFound, http.StatusNotFound},
 	{lazaret.ErrConflict, http.StatusConflict},
 	{lazaret.ErrTooLarge, http.StatusRequestEntityTooLarge},
+	{lazaret.ErrTooFast, http.StatusTooManyRequests},
 	{lazaret.ErrUnavailable, http.StatusServiceUnavailable},
 }
 
@@ -39,7 +40,7 @@ func Kind(status int) error {
 			return k.kind
 		}
 	}
-	if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
+	if status >= http.StatusInternalServerError {
 		return lazaret.ErrUnavailable
 	}
 	return lazaret.ErrInvalid

@@ -11,10 +11,51 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 )
 
-const maxHeaderDepth = 32
+const (
+	maxHeaderDepth = 32
+	maxHeaders     = 10_000
+)
 
 // parseHeaders reads an object of JSON values, or a list of typed headers.
-func parseHeaders(raw json.RawMessage) (headers []lazaret.Header, err error) {
+func parseHeaders(raw json.RawMessage) ([]lazaret.Header, error) {
+	// Headers take many times the memory of their JSON, so a flood is refused before it is decoded.
+	// A typed header is at most eleven tokens.
+	tokens := json.NewDecoder(bytes.NewReader(raw))
+	for count := 0; len(raw) > 10*maxHeaders; count++ {
+		if _, err := tokens.Token(); err != nil {
+			break
+		} else if count > 12*maxHeaders {
+			return nil, errTooManyHeaders
+		}
+	}
+	headers, err := decodeHeaders(raw)
+	if err != nil {
+		return nil, err
+	}
+	count, depth := measure(headers)
+	switch {
+	case count > maxHeaders:
+		return nil, errTooManyHeaders
+	case depth > maxHeaderDepth:
+		return nil, errDeepHeaders
+	}
+	return headers, nil
+}
+
+var (
+	errTooManyHeaders = fmt.Errorf("there are more than %d", maxHeaders)
+	errDeepHeaders    = fmt.Errorf("they nest deeper than %d levels", maxHeaderDepth)
+)
+
+func measure(headers []lazaret.Header) (count, depth int) {
+	for _, header := range headers {
+		within, below := measure(header.Items)
+		count, depth = count+1+within, max(depth, 1+below)
+	}
+	return count, depth
+}
+
+func decodeHeaders(raw json.RawMessage) (headers []lazaret.Header, err error) {
 	if raw == nil || bytes.Equal(raw, null) {
 		return nil, nil
 	}
@@ -62,7 +103,7 @@ func readHeader(tokens *json.Decoder, depth int) (header lazaret.Header, err err
 
 func readItems(tokens *json.Decoder, named bool, depth int) (header lazaret.Header, err error) {
 	if depth > maxHeaderDepth {
-		return header, fmt.Errorf("they nest deeper than %d levels", maxHeaderDepth)
+		return header, errDeepHeaders
 	}
 	header.Type = lazaret.TypeList
 	if named {

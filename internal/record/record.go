@@ -17,8 +17,9 @@ import (
 
 // The limits on what is pushed or imported. A message on a broker has none.
 const (
-	MaxRecordBytes  = 32 << 20
-	MaxRequestBytes = 64 << 20
+	// MaxRecordBytes has room for Service Bus's largest message, 100 MiB, in base64.
+	MaxRecordBytes  = 144 << 20
+	MaxRequestBytes = 160 << 20
 	MaxRecords      = 10_000
 )
 

@@ -26,6 +26,7 @@ type Source struct {
 	rules                    []rule
 	caller                   *hooks.Caller
 	businessKey, orderingKey *jq.Program
+	maskBody                 *jq.Program
 
 	// discovered is set once a pattern has listed its entities.
 	discovered atomic.Bool
@@ -42,6 +43,9 @@ func open(settings config.Source, adapters []broker.Adapter, caller *hooks.Calle
 	}
 	if s.orderingKey, err = jq.Compile(settings.OrderingKey); err != nil {
 		return nil, fmt.Errorf("ordering_key: %w", err)
+	}
+	if s.maskBody, err = compileMask(settings.Privacy.MaskPaths); err != nil {
+		return nil, fmt.Errorf("privacy.mask_paths: %w", err)
 	}
 	for _, route := range lazaret.Routes() {
 		if err := caller.Prepare(settings.VerifierFor(route)); err != nil {

@@ -29,7 +29,7 @@ const caseColumns = `c.id, c.state, c.source, c.generation, c.revision, c.messag
 	c.business_key, c.origin, c.consumer, c.version, c.reason, c.error, c.group_id, c.class, c.class_why, c.occurrences,
 	c.attempts, c.replays, c.plan_id, c.assignee, c.linked_to, c.duplicate_of, c.verdict, c.outcome, c.alert, c.legal_hold,
 	c.first_seen, c.last_seen, c.closed_at, c.closed_by, c.phase, c.started, c.returns, c.outstanding, c.attestation,
-	c.contract, c.exception, c.class_by, c.reconciled, c.findings_ref`
+	c.contract, c.exception, c.class_by, c.reconciled, c.findings_ref, c.erased, c.erased_at`
 
 func caseFields(c *Case) []any {
 	return []any{
@@ -37,7 +37,7 @@ func caseFields(c *Case) []any {
 		&c.BusinessKey, &c.Origin, &c.Consumer, &c.ConsumerVersion, &c.Reason, &c.Error, &c.Group, &c.Class, &c.ClassWhy, &c.Occurrences,
 		&c.Attempts, &c.Replays, &c.Plan, &c.Assignee, &c.LinkedTo, &c.PossibleDuplicateOf, &c.Verdict, &c.Outcome, &c.Alert, &c.LegalHold,
 		timeIn{&c.FirstSeen}, timeIn{&c.LastSeen}, timeIn{&c.ClosedAt}, &c.ClosedBy, &c.Phase, &c.Started, &c.Returns, &c.Outstanding, &c.Attestation,
-		&c.Contract, &c.Exception, &c.ClassBy, &c.Reconciled, &c.FindingsRef,
+		&c.Contract, &c.Exception, &c.ClassBy, &c.Reconciled, &c.FindingsRef, &c.Erased, timeIn{&c.ErasedAt},
 	}
 }
 

@@ -65,7 +65,7 @@ func (s *session) notes(column, id string) (notes []lazaret.Note) {
 	return notes
 }
 
-// SearchDecisions returns a page of the decisions and proposals that match, newest first.
+// SearchDecisions returns a page of the decisions, proposals and events that match, newest first.
 func (s *Store) SearchDecisions(ctx context.Context, q lazaret.AuditQuery, before string, limit int) ([]Decision, error) {
 	where := &conditions{}
 	where.add(q.Person != "", `person = ?`, strings.ToLower(q.Person))
@@ -73,11 +73,12 @@ func (s *Store) SearchDecisions(ctx context.Context, q lazaret.AuditQuery, befor
 	where.add(q.Source != "", `source = ?`, q.Source)
 	where.add(!q.Since.IsZero(), `at >= ?`, micros(q.Since))
 	where.add(!q.Until.IsZero(), `at < ?`, micros(q.Until))
-	// Past their prefixes, the ids of both sort by time.
+	// Past their prefixes, the ids of all three sort by time.
 	where.add(before != "", `substr(id, 3) < substr(?, 3)`, before)
 	return read(ctx, s, func(r *session) ([]Decision, error) {
 		return all(r.search(ctx, `WITH everything AS (
 			SELECT d.*, p.route FROM decisions d LEFT JOIN plans p ON p.id = d.plan_id
+			UNION ALL SELECT 0, id, step, plan_id, case_id, '', source, person, '', at, summary, '', ref, '' FROM events
 			UNION ALL SELECT 0, id, 'proposed', id, '', '', source, proposer, '', proposed_at,
 				proposer || ' proposed plan ' || id || ' to ' || route || ' ' || cases || iif(cases = 1, ' case', ' cases') || ' of ' || source,
 				state, evidence_ref, route FROM plans WHERE state <> 'draft')

@@ -57,7 +57,7 @@ func openLetter(key vault.Key, caseID string, sealed []byte) (letter lazaret.Dea
 	return letter, err
 }
 
-// Bodies calls visit with the body of each of the cases, in any order.
+// Bodies calls visit with the body of each of the cases that still has one, in any order.
 func (s *Store) Bodies(ctx context.Context, caseIDs []string, visit func(caseID string, body []byte)) error {
 	_, err := read(ctx, s, func(r *session) (struct{}, error) {
 		var (
@@ -65,7 +65,7 @@ func (s *Store) Bodies(ctx context.Context, caseIDs []string, visit func(caseID 
 			wrapped, sealed []byte
 		)
 		r.query(`SELECT c.id, c.sealed_key, (SELECT sealed FROM arrivals WHERE case_id = c.id ORDER BY seq LIMIT 1)
-			FROM cases c WHERE c.id IN (SELECT value FROM json_each(?))`, list(caseIDs),
+			FROM cases c WHERE c.id IN (SELECT value FROM json_each(?)) AND c.erased = ''`, list(caseIDs),
 		).each([]any{&caseID, &wrapped, &sealed}, func() {
 			key, err := s.keyset.OpenChild(wrapped, caseID)
 			if r.fail(err); err == nil {
@@ -79,7 +79,8 @@ func (s *Store) Bodies(ctx context.Context, caseIDs []string, visit func(caseID 
 	return err
 }
 
-// keyOf returns a case's key, or the keyset for no case. It is only usable while s.err is nil.
+// keyOf returns a case's key, or the keyset for no case. It is only usable while s.err is nil,
+// and is the zero key once the case is wholly erased.
 func (s *session) keyOf(caseID string) vault.Key {
 	if caseID == "" {
 		return s.store.keyset
@@ -87,6 +88,9 @@ func (s *session) keyOf(caseID string) vault.Key {
 	var wrapped []byte
 	if !s.query(`SELECT sealed_key FROM cases WHERE id = ?`, caseID).one(&wrapped) {
 		s.fail(noSuchCase(caseID))
+		return vault.Key{}
+	}
+	if len(wrapped) == 0 {
 		return vault.Key{}
 	}
 	key, err := s.store.keyset.OpenChild(wrapped, caseID)
@@ -111,6 +115,9 @@ func (s *Store) letter(ctx context.Context, caseID, query string) (lazaret.DeadL
 		if !r.query(query, caseID).one(&sealed) {
 			return lazaret.DeadLetter{}, noSuchCase(caseID)
 		}
+		if len(sealed) == 0 {
+			return lazaret.DeadLetter{}, ErrErased
+		}
 		return openLetter(key, caseID, sealed)
 	})
 }
@@ -127,9 +134,11 @@ func (s *Store) Arrivals(ctx context.Context, caseID string) ([]lazaret.Arrival,
 			(SELECT seq FROM arrivals WHERE case_id = ?1 ORDER BY seq DESC LIMIT ?2)) ORDER BY seq`,
 			caseID, lazaret.MaxArrivalsShown-1,
 		).each([]any{&arrival.Kind, timeIn{&arrival.At}, &sealed}, func() {
-			letter, err := openLetter(key, caseID, sealed)
-			r.fail(err)
-			arrival.Failure = letter.Failure
+			if arrival.Failure = (lazaret.Failure{Reason: erasedText}); len(sealed) > 0 {
+				letter, err := openLetter(key, caseID, sealed)
+				r.fail(err)
+				arrival.Failure = letter.Failure
+			}
 			arrivals = append(arrivals, arrival)
 		})
 		return arrivals, nil
@@ -147,7 +156,7 @@ func (t *tx) keepText(caseID, text string) string {
 		return ""
 	}
 	ref, key := newID("t-"), t.keyOf(caseID)
-	if t.err != nil {
+	if t.err != nil || key.IsZero() {
 		return ""
 	}
 	sealed, err := key.Seal([]byte(text), ref)
@@ -156,7 +165,7 @@ func (t *tx) keepText(caseID, text string) string {
 	return ref
 }
 
-// Text returns what a reference stands for, or nothing if it is unknown.
+// Text returns what a reference stands for, or says that it is erased.
 func (s *Store) Text(ctx context.Context, ref string) (string, error) {
 	return read(ctx, s, func(r *session) (string, error) { return r.text(ref), nil })
 }
@@ -166,12 +175,15 @@ func (s *session) text(ref string) string {
 		caseID string
 		sealed []byte
 	)
-	if ref == "" || !s.query(`SELECT case_id, sealed FROM texts WHERE id = ?`, ref).one(&caseID, &sealed) {
+	if ref == "" {
 		return ""
 	}
+	if !s.query(`SELECT case_id, sealed FROM texts WHERE id = ?`, ref).one(&caseID, &sealed) {
+		return erasedText
+	}
 	key := s.keyOf(caseID)
-	if s.err != nil {
-		return ""
+	if s.err != nil || key.IsZero() {
+		return erasedText
 	}
 	text, err := key.Open(sealed, ref)
 	s.fail(err)

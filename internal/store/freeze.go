@@ -49,13 +49,14 @@ func (s *Store) freeze(ctx context.Context, id string, d Draft) (Plan, error) {
 		return Plan{}, err
 	}
 	holding := &holding{planID: id, ready: !d.Rehearse, lastOfKey: map[string]string{}}
-	for members := range slices.Chunk(d.Members, chunk) {
+	chunks := slices.Collect(slices.Chunk(d.Members, chunk))
+	if len(chunks) == 0 {
+		chunks = append(chunks, nil) // An erasure of closed cases holds none.
+	}
+	for i, members := range chunks {
 		err := s.write(ctx, func(t *tx) error {
-			if len(holding.won)+len(holding.lost) == 0 {
-				t.exec(`INSERT INTO plans (id, source, route, state, proposer, rule, proposed_at, rate, quiet_period, body_ref, evidence_ref,
-					sealed_terms, sealed_outlook)
-					VALUES (?, ?, ?, 'draft', ?, ?, ?, ?, ?, ?, ?, ?, x'')`, id, d.Terms.Source, d.Terms.Route, d.Proposer, d.Rule, micros(t.now),
-					d.Terms.Pace.Rate, d.QuietPeriod, t.keepText(members[0].ID, string(d.Body)), t.keepText("", d.Terms.Evidence), terms)
+			if i == 0 {
+				t.insertDraft(id, d, terms)
 			}
 			holding.take(t, members)
 			return nil
@@ -64,7 +65,7 @@ func (s *Store) freeze(ctx context.Context, id string, d Draft) (Plan, error) {
 			return Plan{}, err
 		}
 	}
-	if len(holding.won) == 0 {
+	if len(holding.won) == 0 && len(d.Members) > 0 {
 		return Plan{}, ErrAllTaken
 	}
 	outlook, err := sealJSON(s, d.Describe(holding.won, holding.lost), id)
@@ -77,10 +78,21 @@ func (s *Store) freeze(ctx context.Context, id string, d Draft) (Plan, error) {
 	}
 	return change(ctx, s, func(t *tx) (Plan, error) {
 		t.exec(`UPDATE plans SET state = 'proposed', cases = ?, digest = ?, sealed_outlook = ? WHERE id = ?`, len(holding.won), digest, outlook, id)
+		t.exec(`INSERT INTO erasures (case_id, plan_id) SELECT id, ? FROM cases WHERE id IN (SELECT value FROM json_each(?)) AND erased <> 'all'`, id, list(d.Terms.Erases))
 		plan, err := t.wholePlan(id)
 		plan.PostSeq = t.post(Post{PlanID: id}, urgent)
 		return plan, err
 	})
+}
+
+func (t *tx) insertDraft(id string, d Draft, sealedTerms []byte) {
+	var bodyRef string
+	if len(d.Body) > 0 {
+		bodyRef = t.keepText(d.Members[0].ID, string(d.Body))
+	}
+	t.exec(`INSERT INTO plans (id, source, route, state, proposer, rule, proposed_at, rate, quiet_period, body_ref, evidence_ref,
+		sealed_terms, sealed_outlook) VALUES (?, ?, ?, 'draft', ?, ?, ?, ?, ?, ?, ?, ?, x'')`,
+		id, d.Terms.Source, d.Terms.Route, d.Proposer, d.Rule, micros(t.now), d.Terms.Pace.Rate, d.QuietPeriod, bodyRef, t.keepText("", d.Terms.Evidence), sealedTerms)
 }
 
 // holding claims a draft's cases, and chains those that share an ordering key.

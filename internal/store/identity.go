@@ -60,9 +60,10 @@ type sentReplay struct {
 	returned, closed bool
 }
 
-// ownReplay finds the attempt that sent this very body to the consumer that has failed on it.
+// ownReplay finds the attempt that sent this very body to the consumer that has failed on it. An
+// erased case has no message to recover, so its replay opens a new case, with it as the forerunner.
 func (t *tx) ownReplay(a *admission) (sent sentReplay, found bool) {
-	const attempts = `SELECT e.case_id, e.plan_id, e.returned, c.closed_at > 0 FROM effects e JOIN cases c ON c.id = e.case_id `
+	const attempts = `SELECT e.case_id, e.plan_id, e.returned, c.closed_at > 0 FROM effects e JOIN cases c ON c.id = e.case_id AND c.erased = '' `
 	into := []any{&sent.caseID, &sent.planID, &sent.returned, &sent.closed}
 	origin, hasID := a.Letter.Origin, a.Letter.Message.ID != ""
 

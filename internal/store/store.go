@@ -37,7 +37,7 @@ func Open(ctx context.Context, path string, master vault.Key) (_ *Store, err err
 	address := "file:" + datadir.EscapeSQLitePath(path) + "?_pragma=busy_timeout(10000)"
 	s := &Store{}
 	s.writeDB, err = sql.Open("sqlite", address+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"+
-		"&_pragma=cache_size(-32768)&_pragma=wal_autocheckpoint(8000)&_pragma=temp_store(MEMORY)")
+		"&_pragma=cache_size(-32768)&_pragma=wal_autocheckpoint(8000)&_pragma=temp_store(MEMORY)&_pragma=secure_delete(ON)")
 	if err != nil {
 		return nil, err
 	}

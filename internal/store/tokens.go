@@ -28,6 +28,7 @@ func (s *Store) CreateToken(ctx context.Context, request lazaret.TokenRequest, s
 		token := lazaret.Token{ID: newID("k-"), TokenRequest: request, CreatedBy: createdBy, CreatedAt: t.now, Secret: secret}
 		t.exec(`INSERT INTO tokens (id, hash, person, role, teams, created_by, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
 			token.ID, hashOf(secret), token.Person, token.Role, list(token.Teams), createdBy, micros(t.now))
+		t.record(Event{Step: lazaret.StepChanged, Person: createdBy, Summary: createdBy + " made " + describeToken(token)})
 		return token, nil
 	})
 }
@@ -58,6 +59,13 @@ func (s *Store) RevokeTokens(ctx context.Context, idOrPerson, revokedBy string) 
 		if !t.query(`SELECT 1 FROM tokens WHERE role = 'admin' AND revoked_at = 0`).one(new(int)) {
 			return nil, lazaret.Refuse(lazaret.ErrConflict, "that would revoke the last admin token; create another first")
 		}
+		for _, token := range revoked {
+			t.record(Event{Step: lazaret.StepChanged, Person: revokedBy, Summary: revokedBy + " revoked " + describeToken(token)})
+		}
 		return revoked, nil
 	})
+}
+
+func describeToken(token lazaret.Token) string {
+	return "the " + string(token.Role) + " token " + token.ID + " of " + token.Person + ", with the teams " + list(token.Teams)
 }

@@ -27,6 +27,9 @@ var ErrWrongKey = errors.New("the master key is not the one that this store was 
 // Key seals and opens. The label ties a ciphertext to its owner, so that it cannot be moved.
 type Key struct{ cipher tink.AEAD }
 
+// IsZero reports whether there is no key.
+func (k Key) IsZero() bool { return k.cipher == nil }
+
 // Seal encrypts.
 func (k Key) Seal(plain []byte, label string) ([]byte, error) {
 	return k.cipher.Encrypt(plain, []byte(label))
@@ -71,9 +74,34 @@ func NewKeyset(master Key) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return wrap(handle, master)
+}
+
+func wrap(handle *keyset.Handle, master Key) ([]byte, error) {
 	var wrapped bytes.Buffer
-	err = handle.Write(keyset.NewBinaryWriter(&wrapped), master.cipher)
+	err := handle.Write(keyset.NewBinaryWriter(&wrapped), master.cipher)
 	return wrapped.Bytes(), err
+}
+
+// RotateKeyset wraps a keyset with the next master key. The keyset also gets a new key to seal with,
+// so that the old master key and an old copy of the keyset open no later case.
+func RotateKeyset(current, next Key, wrapped []byte) ([]byte, error) {
+	handle, err := keyset.Read(keyset.NewBinaryReader(bytes.NewReader(wrapped)), current.cipher)
+	if err != nil {
+		return nil, ErrWrongKey
+	}
+	manager := keyset.NewManagerFromHandle(handle)
+	id, err := manager.Add(aead.AES256GCMKeyTemplate())
+	if err != nil {
+		return nil, err
+	}
+	if err := manager.SetPrimary(id); err != nil {
+		return nil, err
+	}
+	if handle, err = manager.Handle(); err != nil {
+		return nil, err
+	}
+	return wrap(handle, next)
 }
 
 // OpenKeyset unwraps what NewKeyset returned.

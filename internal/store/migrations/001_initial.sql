@@ -48,6 +48,10 @@ CREATE TABLE cases (
   alert          TEXT NOT NULL DEFAULT '',
   assignee       TEXT NOT NULL DEFAULT '',
   legal_hold     INTEGER NOT NULL DEFAULT 0,
+  erased         TEXT NOT NULL DEFAULT '',
+  erased_at      INTEGER NOT NULL DEFAULT 0,
+  -- How many generations have their history in the table histories.
+  copied         INTEGER NOT NULL DEFAULT 0,
   first_seen     INTEGER NOT NULL,
   last_seen      INTEGER NOT NULL,
   closed_at      INTEGER NOT NULL DEFAULT 0,
@@ -94,6 +98,8 @@ CREATE INDEX cases_by_message_id ON cases (message_id);
 CREATE INDEX cases_by_business_key ON cases (business_key);
 CREATE INDEX cases_in_order ON cases (ordering_key, stream, sequence) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_in_time ON cases (ordering_key, failed_at) WHERE ordering_key IS NOT NULL AND closed_at = 0;
+CREATE INDEX cases_to_erase ON cases (source, erased, closed_at) WHERE closed_at > 0 AND legal_hold = 0;
+CREATE INDEX cases_to_copy ON cases (id, closed_at) WHERE copied < generation - (closed_at = 0);
 CREATE INDEX cases_to_start ON cases (seq) WHERE started = 0;
 CREATE INDEX cases_uncertain ON cases (group_id) WHERE class = 'uncertain_effect' AND closed_at = 0;
 CREATE INDEX cases_unattended ON cases (source) WHERE closed_at = 0 AND (phase = 'quarantined' OR started = 0);
@@ -155,6 +161,7 @@ CREATE TABLE texts (
   case_id TEXT NOT NULL,
   sealed  BLOB NOT NULL
 );
+CREATE INDEX texts_by_case ON texts (case_id);
 
 CREATE TABLE plans (
   id             TEXT PRIMARY KEY,
@@ -182,12 +189,14 @@ CREATE TABLE plans (
   outcomes       INTEGER NOT NULL DEFAULT 0,
   stop_reason    TEXT NOT NULL DEFAULT '',
   ended_at       INTEGER NOT NULL DEFAULT 0,
+  copied         INTEGER NOT NULL DEFAULT 0,
   body_ref       TEXT NOT NULL,
   evidence_ref   TEXT NOT NULL,
   sealed_terms   BLOB NOT NULL,
   sealed_outlook BLOB NOT NULL
 );
 CREATE INDEX plans_unsettled ON plans (id) WHERE settled = 0;
+CREATE INDEX plans_to_copy ON plans (id) WHERE copied = 0 AND ended_at > 0;
 CREATE INDEX plans_by_rule ON plans (source, rule, id) WHERE rule <> '';
 
 CREATE TABLE plan_cases (
@@ -283,6 +292,43 @@ CREATE TABLE closings (
   at          INTEGER NOT NULL,
   PRIMARY KEY (case_id, generation)
 ) WITHOUT ROWID;
+
+-- The cases that a plan would erase, until they are.
+CREATE TABLE erasures (
+  case_id TEXT NOT NULL,
+  plan_id TEXT NOT NULL,
+  PRIMARY KEY (case_id, plan_id)
+) WITHOUT ROWID;
+
+-- The audit trail of what no workflow takes part in.
+CREATE TABLE events (
+  id      TEXT PRIMARY KEY,
+  step    TEXT NOT NULL,
+  person  TEXT NOT NULL,
+  source  TEXT NOT NULL,
+  case_id TEXT NOT NULL,
+  plan_id TEXT NOT NULL,
+  at      INTEGER NOT NULL,
+  summary TEXT NOT NULL,
+  ref     TEXT NOT NULL,
+  digest  TEXT NOT NULL
+);
+CREATE INDEX events_by_case ON events (case_id, at);
+CREATE INDEX events_by_plan ON events (plan_id) WHERE plan_id <> '';
+CREATE INDEX events_by_digest ON events (digest) WHERE digest <> '';
+
+-- The audit facts of closed workflows, which outlive Temporal's retention.
+CREATE TABLE histories (
+  workflow_id TEXT PRIMARY KEY,
+  facts       BLOB NOT NULL
+);
+
+-- The settings of the last start, without credentials.
+CREATE TABLE settings (
+  source TEXT NOT NULL,
+  aspect TEXT NOT NULL,
+  value  TEXT NOT NULL
+);
 
 -- What Temporal has yet to be told. A row with no signal only starts the workflow.
 CREATE TABLE outbox (

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/client"
+	"github.com/lazaret-dlq/lazaret/internal/backup"
+	"github.com/lazaret-dlq/lazaret/internal/datadir"
+	"github.com/lazaret-dlq/lazaret/worker"
+)
+
+func (a *app) folder() datadir.Dir { return datadir.Dir(cmp.Or(a.dataDir, datadir.Default)) }
+
+func (a *app) backup() *cobra.Command {
+	var withoutKeys bool
+	cmd := &cobra.Command{
+		Use: "backup FOLDER", Short: "Copy the data folder, even while the server runs", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			from := a.folder()
+			if servers := a.localServers(); len(servers) == 1 && !from.Has(datadir.Store) {
+				from = servers[0].dir
+			}
+			return show(a, func(to io.Writer, m backup.Manifest) {
+				fmt.Fprintf(to, "Backed %s up to %s.\n", from, args[0])
+				if m.Has(datadir.MasterKey) {
+					fmt.Fprintln(to, "It holds the master key, so guard it as you do the data folder.")
+				} else {
+					fmt.Fprintln(to, "It does not hold the master key, and cannot be used without it.")
+				}
+			})(backup.Take(cmd.Context(), from, datadir.Dir(args[0]), !withoutKeys))
+		},
+	}
+	cmd.Flags().BoolVar(&withoutKeys, "without-keys", false, "leave the master key and the admin token out")
+	return cmd
+}
+
+func (a *app) restore() *cobra.Command {
+	return &cobra.Command{
+		Use: "restore FOLDER", Short: "Make a new data folder, --data, from a backup", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return show(a, func(to io.Writer, m backup.Manifest) {
+				fmt.Fprintf(to, "Restored into %s.\n%s\nStart it with `lazaret serve --data %[1]s`. It holds intake and effects until `lazaret release`.\n",
+					a.folder(), lazaret.UnknownSince(m.TakenAt))
+			})(backup.Restore(datadir.Dir(args[0]), a.folder()))
+		},
+	}
+}
+
+func (a *app) release() *cobra.Command {
+	return a.remote("release", "Let a restored node take dead letters in and make effects", cobra.NoArgs, func(ctx context.Context, server *client.Client, _ []string) error {
+		return show(a, func(to io.Writer, release lazaret.Release) {
+			fmt.Fprintln(to, "Released.", lazaret.UnknownSince(release.BackupTakenAt))
+			for _, plan := range release.Paused {
+				fmt.Fprintf(to, "Plan %s was running, and is now paused: `lazaret resume` or `lazaret cancel` it.\n", plan)
+			}
+		})(server.Release(ctx))
+	})
+}
+
+func (a *app) rotateKey() *cobra.Command {
+	return &cobra.Command{
+		Use: "rotate-key", Short: "Give a stopped server's data a new master key", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			current := os.Getenv(worker.EnvMasterKey)
+			if err := worker.RotateMasterKey(cmd.Context(), string(a.folder()), current, os.Getenv(worker.EnvNewMasterKey)); err != nil {
+				return err
+			}
+			next := "The new key is in " + a.folder().Path(datadir.MasterKey)
+			if current != "" {
+				next = "Set " + worker.EnvMasterKey + " to the new key"
+			}
+			fmt.Fprintf(os.Stderr, "Rotated. %s. Earlier backups still need the old one.\n", next)
+			return nil
+		},
+	}
+}

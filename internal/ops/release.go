@@ -1,0 +1,42 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+)
+
+var mayRelease = permission{"release a restored node", admins}
+
+// Release ends the hold on a restored node. The plans that were running are paused first: they may
+// have gone on after the backup, and somebody should look before they go on again.
+func (s Session) Release(ctx context.Context) (release lazaret.Release, _ error) {
+	token, err := s.require(ctx, mayRelease)
+	if err != nil {
+		return release, err
+	}
+	o := s.ops
+	err = o.Restored.Release(func(takenAt time.Time) error {
+		release = lazaret.Release{BackupTakenAt: takenAt, Paused: []string{}}
+		for {
+			running, err := o.Store.Plans(ctx, lazaret.PlanRunning, "", 1)
+			if err != nil {
+				return err
+			}
+			if len(running) == 0 {
+				break
+			}
+			by := store.Decider{Kind: lazaret.Pause, Person: token.Person, TokenID: token.ID, Text: "the node was restored from a backup"}
+			if _, err := o.Store.DecideOnPlan(ctx, running[0].ID, by, steer(token.Person, lazaret.DecisionRequest{Kind: lazaret.Pause})); err != nil {
+				return err
+			}
+			release.Paused = append(release.Paused, running[0].ID)
+		}
+		return o.Store.RecordEvents(ctx, store.Event{
+			Step: lazaret.StepReleased, Person: token.Person, Summary: token.Person + " released the node, restored from the backup of " + stamp(takenAt),
+		})
+	})
+	return release, err
+}

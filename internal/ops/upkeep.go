@@ -1,0 +1,100 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/history"
+	"github.com/lazaret-dlq/lazaret/internal/store"
+)
+
+// repeat runs a chore until ctx ends.
+func (o *Ops) repeat(ctx context.Context, every time.Duration, failure string, chore func() error) {
+	for store.Sleep(ctx, every) == nil {
+		if err := chore(); err != nil && ctx.Err() == nil {
+			o.Log.Warn(failure, "cause", err)
+			_ = store.Sleep(ctx, time.Minute)
+		}
+	}
+}
+
+// RunErasures erases what has outlived its retention or was approved for erasure, until ctx ends.
+func (o *Ops) RunErasures(ctx context.Context) {
+	flushed := false // The last process may have ended between an erasure and its flush.
+	o.repeat(ctx, time.Second, "evidence that is due could not be erased", func() error {
+		erased, err := o.eraseDue(ctx)
+		if erased > 0 {
+			flushed = false
+			o.Log.Info("erased", "cases", erased)
+		}
+		if !flushed && err == nil {
+			flushed, err = o.Store.FlushLog(ctx)
+		}
+		return err
+	})
+}
+
+func (o *Ops) eraseDue(ctx context.Context) (int, error) {
+	total, err := o.Store.EraseApproved(ctx)
+	for _, source := range o.Sources.All() {
+		records, recordsErr := o.Store.EraseExpired(ctx, source.Name, lazaret.ErasedAll, source.Retention.Record)
+		messages, messagesErr := o.Store.EraseExpired(ctx, source.Name, lazaret.ErasedMessage, source.Retention.Message)
+		total, err = total+records+messages, errors.Join(err, recordsErr, messagesErr)
+	}
+	return total, err
+}
+
+const (
+	copyEvery = 5 * time.Second
+	// copyWithin is how long a copy gives way to other work. No Temporal keeps a history for under an hour.
+	copyWithin = 15 * time.Minute
+	copyAtOnce = 20
+)
+
+// RunHistoryCopies copies the facts of closed workflows to the store, until ctx ends.
+func (o *Ops) RunHistoryCopies(ctx context.Context) {
+	o.repeat(ctx, copyEvery, "closed histories could not be copied", func() error { return o.copyHistories(ctx) })
+}
+
+func (o *Ops) copyHistories(ctx context.Context) error {
+	for after := ""; ; {
+		age := copyEvery
+		if busy, err := o.Store.Busy(ctx); err != nil {
+			return err
+		} else if busy {
+			age = copyWithin
+		}
+		due, err := o.Store.Uncopied(ctx, time.Now().Add(-age), after, copyAtOnce)
+		if err != nil || len(due) == 0 {
+			return err
+		}
+		var copies []store.Uncopied
+		for _, workflow := range due {
+			if whole, err := o.readClosed(ctx, &workflow); err != nil {
+				return err
+			} else if whole {
+				copies = append(copies, workflow)
+			}
+		}
+		if err := o.Store.KeepHistories(ctx, copies); err != nil {
+			return err
+		}
+		after = due[len(due)-1].ID
+	}
+}
+
+// readClosed fills in a workflow's facts, and reports whether there will be no more.
+func (o *Ops) readClosed(ctx context.Context, workflow *store.Uncopied) (whole bool, _ error) {
+	closed, err := history.Closed(ctx, o.Temporal, workflow.WorkflowID())
+	if closed {
+		workflow.Facts, err = history.Read(ctx, o.Temporal, workflow.WorkflowID())
+	}
+	if errors.Is(err, history.ErrMissing) {
+		workflow.Facts = append(workflow.Facts, gap(workflow.WorkflowID(), workflow.EndedAt))
+		// A plan that was rejected at once may have yet to start.
+		return closed || time.Since(workflow.EndedAt) > copyWithin, nil
+	}
+	return closed, err
+}

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// ErrErased is the answer to a request for a message that is gone. An erased case never opens again.
+var ErrErased = lazaret.Refuse(lazaret.ErrNotFound, "the case's message has been erased; `lazaret audit` says when and why")
+
+// erasedAtOnce is how many cases one transaction erases, so that intake never waits long.
+const erasedAtOnce = 100
+
+// EraseExpired erases that much of the source's cases that have been closed for that long, and
+// returns how many those were.
+func (s *Store) EraseExpired(ctx context.Context, source string, extent lazaret.Erasure, retention lazaret.Duration) (int, error) {
+	var lesser lazaret.Erasure
+	if extent == lazaret.ErasedAll {
+		lesser = lazaret.ErasedMessage
+	}
+	return s.eraseDue(ctx, extent, "the retention of "+retention.String()+" had passed",
+		`SELECT id, '' FROM cases INDEXED BY cases_to_erase WHERE source = ? AND erased IN ('', ?) AND closed_at < ?
+			AND closed_at > 0 AND legal_hold = 0 LIMIT ?`, source, lesser, micros(Now().Add(-retention.Std())), erasedAtOnce)
+}
+
+// EraseApproved carries out the erasures that stand approved. One whose case is open or held waits.
+func (s *Store) EraseApproved(ctx context.Context) (int, error) {
+	return s.eraseDue(ctx, lazaret.ErasedAll, "an erasure was approved",
+		`SELECT c.id, min(p.id) FROM erasures e CROSS JOIN plans p ON p.id = e.plan_id CROSS JOIN cases c ON c.id = e.case_id
+			WHERE p.started_at > 0 AND p.state IN ('running', 'done', 'stopped') AND c.closed_at > 0 AND c.legal_hold = 0
+			GROUP BY e.case_id LIMIT ?`, erasedAtOnce)
+}
+
+// eraseDue asks which cases are due in the very transaction that erases them, so that one that has
+// just reopened or been held is spared. The look before it keeps an idle store from writing.
+func (s *Store) eraseDue(ctx context.Context, extent lazaret.Erasure, why, query string, args ...any) (erased int, _ error) {
+	due := func(r *session) ([]Event, error) {
+		return all(r.query(query, args...), func(e *Event) []any { return []any{&e.CaseID, &e.PlanID} }), nil
+	}
+	for {
+		if found, err := read(ctx, s, due); err != nil || len(found) == 0 {
+			return erased, err
+		}
+		count, err := change(ctx, s, func(t *tx) (int, error) {
+			found, err := due(&t.session)
+			if extent == lazaret.ErasedAll {
+				t.scrubAlerts(found)
+			}
+			for _, e := range found {
+				e.Step, e.Source, e.Summary = lazaret.StepErased, t.erase(e.CaseID, extent), "erased "+extent.Words()+", as "+why
+				t.record(e)
+			}
+			return len(found), err
+		})
+		if erased += count; err != nil {
+			return erased, err
+		}
+	}
+}
+
+func (t *tx) erase(caseID string, extent lazaret.Erasure) (source string) {
+	// An arrival keeps its keyed digest, so that the same delivery does not bring the message back.
+	t.exec(`UPDATE arrivals SET sealed = x'' WHERE case_id = ?`, caseID)
+	t.exec(`DELETE FROM texts WHERE id IN (SELECT body_ref FROM plan_cases p JOIN plans ON plans.id = p.plan_id WHERE p.case_id = ?)`, caseID)
+	t.query(`UPDATE cases SET erased = ?, erased_at = ? WHERE id = ? RETURNING source`, extent, micros(t.now), caseID).one(&source)
+	if extent != lazaret.ErasedAll {
+		return source
+	}
+	t.exec(`DELETE FROM texts WHERE case_id = ?`, caseID)
+	t.exec(`DELETE FROM erasures WHERE case_id = ?`, caseID)
+	t.exec(`UPDATE effects SET sent_identity = NULL, sent_body = NULL, detected_id = NULL WHERE case_id = ?`, caseID)
+	t.exec(`UPDATE cases SET sealed_key = x'', identity = x'', body_digest = x'', ordering_key = NULL,
+		message_id = '', correlation_id = '', business_key = '', reason = ?, error = '' WHERE id = ?`, erasedText, caseID)
+	t.exec(`UPDATE groups SET sample = coalesce((SELECT id FROM cases WHERE group_id = groups.id AND erased <> 'all' ORDER BY seq DESC LIMIT 1), sample)
+		WHERE id = (SELECT group_id FROM cases WHERE id = ?1) AND sample = ?1`, caseID)
+	return source
+}
+
+// scrubAlerts covers the alerts about the cases' groups, which may quote their errors.
+func (t *tx) scrubAlerts(erasures []Event) {
+	ids := make([]string, len(erasures))
+	for i, e := range erasures {
+		ids[i] = e.CaseID
+	}
+	t.exec(`UPDATE alerts SET alert = CAST(json_set(CAST(alert AS TEXT), '$.summary', ?) AS BLOB)
+		WHERE CAST(alert AS TEXT) ->> '$.subject' IN (SELECT group_id FROM cases WHERE id IN (SELECT value FROM json_each(?)))`, erasedText, list(ids))
+}
+
+// erasedText stands where a reader would look for a text that is gone.
+const erasedText = "(erased)"
+
+// FlushLog empties the write-ahead log, which still holds pages as they were before an erasure. It
+// reports false if a long read is in the way.
+func (s *Store) FlushLog(ctx context.Context) (flushed bool, err error) {
+	conn, err := s.writeDB.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, conn.Close()) }()
+	// Writers wait for as long as this does.
+	const patience = 100 * time.Millisecond
+	if _, err := conn.ExecContext(ctx, fmt.Sprint("PRAGMA busy_timeout = ", patience.Milliseconds())); err != nil {
+		return false, err
+	}
+	var busy bool
+	err = conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int))
+	return err == nil && !busy, err
+}
+
+// SetHold puts the cases under legal hold, or lifts it: all of them, or none.
+func (s *Store) SetHold(ctx context.Context, request lazaret.HoldRequest, person string) ([]lazaret.Case, error) {
+	step, did, already := lazaret.StepHeld, " put the case under legal hold", "is already"
+	if request.Lift {
+		step, did, already = lazaret.StepHoldLifted, " lifted the legal hold", "is not"
+	}
+	return change(ctx, s, func(t *tx) (cases []lazaret.Case, _ error) {
+		for _, id := range request.Cases {
+			c, err := t.caseByID(id)
+			switch {
+			case err != nil:
+				return nil, err
+			case c.Erased == lazaret.ErasedAll:
+				return nil, lazaret.Refuse(lazaret.ErrConflict, "case %s has been erased, and has nothing left to hold", id)
+			case c.LegalHold != request.Lift:
+				return nil, lazaret.Refuse(lazaret.ErrConflict, "case %s %s under legal hold", id, already)
+			}
+			c.LegalHold = !request.Lift
+			t.exec(`UPDATE cases SET legal_hold = ? WHERE id = ?`, c.LegalHold, id)
+			t.record(Event{Step: step, Person: person, Source: c.Source, CaseID: id, Summary: person + did, Text: request.Because})
+			cases = append(cases, c.Case)
+		}
+		return cases, nil
+	})
+}

@@ -1,0 +1,75 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// Uncopied is a workflow that has ended, and whose history only Temporal has.
+type Uncopied struct {
+	// ID is a case's, with its Generation, or a plan's.
+	ID         string
+	Generation int
+	EndedAt    time.Time
+	// Facts are for the caller to fill in.
+	Facts []lazaret.AuditEntry
+}
+
+// WorkflowID names the workflow.
+func (u Uncopied) WorkflowID() string {
+	if lazaret.IsPlanID(u.ID) {
+		return lazaret.PlanWorkflowID(u.ID)
+	}
+	return lazaret.CaseWorkflowID(u.ID, u.Generation)
+}
+
+// Uncopied returns a page of the workflows that ended before that time.
+func (s *Store) Uncopied(ctx context.Context, before time.Time, afterID string, limit int) ([]Uncopied, error) {
+	return read(ctx, s, func(r *session) ([]Uncopied, error) {
+		// A case that has opened again keeps no time of closing, and its latest arrival is soon after.
+		return all(r.query(`SELECT id, copied + 1, max(closed_at, last_seen) FROM cases INDEXED BY cases_to_copy
+				WHERE copied < generation - (closed_at = 0) AND id > ?1 AND closed_at < ?2
+			UNION ALL SELECT id, 0, ended_at FROM plans INDEXED BY plans_to_copy
+				WHERE copied = 0 AND ended_at > 0 AND id > ?1 AND ended_at < ?2 AND needs_review = 0
+			ORDER BY 1 LIMIT ?3`, afterID, micros(before), limit),
+			func(u *Uncopied) []any { return []any{&u.ID, &u.Generation, timeIn{&u.EndedAt}} }), nil
+	})
+}
+
+// Busy reports whether a plan is running or a case awaits its workflow.
+func (s *Store) Busy(ctx context.Context) (bool, error) {
+	return read(ctx, s, func(r *session) (bool, error) {
+		return r.query(`SELECT 1 FROM plans WHERE settled = 0 AND state = 'running' UNION ALL SELECT 1 FROM cases WHERE started = 0 LIMIT 1`).one(new(int)), nil
+	})
+}
+
+// KeepHistories stores the facts of closed workflows. Like the histories, they hold no evidence.
+func (s *Store) KeepHistories(ctx context.Context, copies []Uncopied) error {
+	return s.write(ctx, func(t *tx) error {
+		for _, c := range copies {
+			facts, err := json.Marshal(c.Facts)
+			t.fail(err)
+			t.exec(`INSERT OR IGNORE INTO histories (workflow_id, facts) VALUES (?, ?)`, c.WorkflowID(), facts)
+			t.exec(`UPDATE cases SET copied = ? WHERE id = ?`, c.Generation, c.ID)
+			t.exec(`UPDATE plans SET copied = 1 WHERE id = ?`, c.ID)
+		}
+		return nil
+	})
+}
+
+// History returns the copy of a workflow's facts, or none.
+func (s *Store) History(ctx context.Context, workflowID string) ([]lazaret.AuditEntry, error) {
+	return read(ctx, s, func(r *session) (entries []lazaret.AuditEntry, _ error) {
+		var facts []byte
+		if r.query(`SELECT facts FROM histories WHERE workflow_id = ?`, workflowID).one(&facts) {
+			r.fail(json.Unmarshal(facts, &entries))
+		}
+		for i := range entries {
+			entries[i].Copied = true
+		}
+		return entries, nil
+	})
+}
