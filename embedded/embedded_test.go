@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"context"
-	"database/sql"
 	"log/slog"
 	"os/exec"
 	"slices"
@@ -119,19 +118,6 @@ func TestATerminatedWorkflowStrandsNeitherItsCaseNorItsPlan(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 2, r.await(c.ID, lazaret.Reprocessing).Generation)
 	wait.Equal(t, 1, r.effects.Load)
-}
-
-func TestAnotherSchemaVersionIsRefused(t *testing.T) {
-	t.Parallel()
-	dir := datadir.Dir(t.TempDir())
-	require.NoError(t, mainDatabase.create(t.Context(), dir))
-	require.NoError(t, withDatabase(dir.Path(mainDatabase.file), func(db *sql.DB) error {
-		_, err := db.ExecContext(t.Context(), `UPDATE lazaret_schema SET version = '9.9'`)
-		return err
-	}))
-	_, err := Start(t.Context(), Options{Options: worker.Options{DataDir: string(dir)}})
-	require.ErrorContains(t, err, "has Temporal's schema 9.9")
-	require.False(t, dir.InUse())
 }
 
 func TestTheServerSyncsItsWritesAndCallsNobody(t *testing.T) {

@@ -190,3 +190,16 @@ func FuzzWhatIsReadCanBeWrittenAndReadAgain(f *testing.F) {
 		}
 	})
 }
+
+func TestHeadersAreLimitedInNumberAndDepth(t *testing.T) {
+	t.Parallel()
+	const typed = `{"name": "a", "type": "string", "value": "b"}`
+	parse := func(headers string) error {
+		_, err := record.Parse([]byte(`{"failed_message": {"payload": 1, "headers": ` + headers + `}}`))
+		return err
+	}
+	require.NoError(t, parse("["+strings.Repeat(typed+",", 9999)+typed+"]"))
+	require.ErrorContains(t, parse("["+strings.Repeat(typed+",", 10_000)+typed+"]"), "more than 10000")
+	require.ErrorContains(t, parse(`{"a": [`+strings.Repeat("0,", 1_000_000)+"0]}"), "more than 10000")
+	require.ErrorContains(t, parse(strings.Repeat(`[{"items": `, 33)+"[]"+strings.Repeat("}]", 33)), "deeper than 32")
+}

@@ -52,7 +52,7 @@ func TestBadInputNamesItsCauseAndStoresNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
 	good := record("good")
-	huge := `{"failed_message": {"payload": "` + strings.Repeat("x", 32<<20) + `"}}`
+	huge := `{"failed_message": {"payload": "` + strings.Repeat("x", 144<<20) + `"}}`
 	for saying, input := range map[string]string{
 		"line 3: invalid JSON":                     good + "\n" + good + "\n{\"failed_message\": }\n",
 		"ends in the middle":                       "[" + good + ",",
@@ -60,14 +60,14 @@ func TestBadInputNamesItsCauseAndStoresNothing(t *testing.T) {
 		"failure.last_failed_at":                   `[` + good + `, {"failed_message": {"payload": 1}, "failure": {"last_failed_at": "10/30/2022"}}]`,
 		"payload_base64":                           `{"failed_message": {"payload_base64": "%%"}}`,
 		"no failure record":                        "\n",
-		"over the limit of 32 MiB":                 good + huge,
+		"over the limit of 144 MiB":                good + huge,
 	} {
 		require.Contains(t, s.alice.Fail("import", s.Write("bad.json", input), "--source", "default"), saying)
 		status, answer := s.post("default", "", strings.NewReader(input))
 		require.Contains(t, answer, saying)
 		require.Contains(t, []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge}, status)
 	}
-	status, answer := s.post("default", "", bytes.NewReader(make([]byte, 65<<20)))
+	status, answer := s.post("default", "", bytes.NewReader(make([]byte, 161<<20)))
 	require.Equal(t, http.StatusRequestEntityTooLarge, status, answer)
 	status, answer = s.post("ordres", "", strings.NewReader(good))
 	require.Equal(t, http.StatusNotFound, status)

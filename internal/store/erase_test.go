@@ -1,0 +1,123 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/vault"
+)
+
+func closeAll(t *testing.T, s *Store) {
+	t.Helper()
+	require.NoError(t, s.write(t.Context(), func(t *tx) error {
+		t.exec(`UPDATE cases SET phase = 'resolved', closed_at = 1`)
+		return nil
+	}))
+}
+
+func TestErasedMessagesGiveTheirSpaceToNewOnes(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	round := func() (pages int) {
+		for range 20 {
+			admit(t, s, lazaret.DeadLetter{Message: lazaret.Message{Body: make([]byte, 100<<10)}})
+		}
+		closeAll(t, s)
+		erased, err := s.EraseExpired(t.Context(), "orders", lazaret.ErasedMessage, 0)
+		require.NoError(t, err)
+		require.Equal(t, 20, erased)
+		require.NoError(t, s.readDB.QueryRowContext(t.Context(), `PRAGMA page_count`).Scan(&pages))
+		return pages
+	}
+	first := round()
+	round()
+	require.Less(t, round(), first*11/10)
+}
+
+func TestAWholeErasureLeavesNoIdentifierInTheFiles(t *testing.T) {
+	t.Parallel()
+	dir, ctx := t.TempDir(), t.Context()
+	s, err := open(t, filepath.Join(dir, "store.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	onDisk := func() bool {
+		var all []byte
+		for _, name := range []string{"store.db", "store.db-wal"} {
+			content, err := os.ReadFile(filepath.Join(dir, name))
+			require.NoError(t, err)
+			all = append(all, content...)
+		}
+		return bytes.Contains(all, []byte("lovelace"))
+	}
+	letter := lazaret.DeadLetter{Message: lazaret.Message{ID: "m-lovelace", CorrelationID: "lovelace-1"}, Origin: lazaret.Origin{DeliveryID: "7"}}
+	in := []Incoming{{Source: "orders", Letter: letter, BusinessKey: "lovelace", Reason: "no lovelace", Error: "who is lovelace", Group: "g-1"}}
+	_, err = s.Admit(ctx, in)
+	require.NoError(t, err)
+	require.NoError(t, s.SaveAlerts(ctx, []Alert{{Alert: lazaret.Alert{ID: "a-1", Subject: "g-1", Summary: "who is lovelace"}}}, nil))
+	require.True(t, onDisk())
+
+	closeAll(t, s)
+	_, err = s.EraseExpired(ctx, "orders", lazaret.ErasedAll, 0)
+	require.NoError(t, err)
+	flushed, err := s.FlushLog(ctx)
+	require.NoError(t, err)
+	require.True(t, flushed)
+	require.False(t, onDisk())
+	alerts, err := s.Alerts(ctx, "", 1)
+	require.NoError(t, err)
+	require.Equal(t, erasedText, alerts[0].Summary)
+	again, err := s.Admit(ctx, in)
+	require.NoError(t, err)
+	require.Equal(t, lazaret.Duplicate, again[0].Result, "the same delivery does not bring it back")
+}
+
+func TestChangedSettingsAreRecordedOnce(t *testing.T) {
+	t.Parallel()
+	s, ctx := newStore(t), t.Context()
+	before := []Setting{{"orders", "verifier", "a"}, {"old", "policy", "b"}}
+	after := []Setting{{"orders", "verifier", "c"}, {"new", "policy", "b"}}
+	for _, settings := range [][]Setting{before, before, after, after} {
+		require.NoError(t, s.RecordSettings(ctx, settings))
+	}
+	found, err := s.SearchDecisions(ctx, lazaret.AuditQuery{}, "", 10)
+	require.NoError(t, err)
+	var told []string
+	for _, d := range found {
+		text, err := s.Text(ctx, d.Ref)
+		require.NoError(t, err)
+		told = append(told, fmt.Sprintf("%s: %s", d.Summary, text))
+	}
+	require.Equal(t, []string{
+		"the policy of source old was removed: b", "the policy of source new was added: b", "the verifier of source orders changed: was a\nnow c",
+	}, told)
+}
+
+func TestTheOldMasterKeyOpensNoCaseFromAfterARotation(t *testing.T) {
+	t.Parallel()
+	path, ctx := filepath.Join(t.TempDir(), "store.db"), t.Context()
+	old, _ := vault.ParseMasterKey(vault.NewMasterKey())
+	next, _ := vault.ParseMasterKey(vault.NewMasterKey())
+	s, err := Open(ctx, path, old)
+	require.NoError(t, err)
+	earlier, oldKeyset := admit(t, s, lazaret.DeadLetter{}).CaseID, s.keyset
+	require.NoError(t, s.RotateMasterKey(ctx, old, next))
+	require.NoError(t, s.Close())
+
+	_, err = Open(ctx, path, old)
+	require.ErrorIs(t, err, vault.ErrWrongKey)
+	s, err = Open(ctx, path, next)
+	require.NoError(t, err)
+	_, err = s.Letter(ctx, earlier)
+	require.NoError(t, err)
+	later := admit(t, s, lazaret.DeadLetter{}).CaseID
+	s.keyset = oldKeyset
+	_, err = s.Letter(ctx, later)
+	require.ErrorContains(t, err, "decrypt")
+	require.NoError(t, s.Close())
+}
