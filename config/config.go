@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 )
 
@@ -21,6 +22,8 @@ type Config struct {
 	HookSecret string `yaml:"hook_secret"`
 	// RequestsPerSecond is how many requests each person may send to the API. The default is 10,000.
 	RequestsPerSecond int `yaml:"requests_per_second"`
+	// TemporalUI is the namespace's page in Temporal's own UI, to which the console then links.
+	TemporalUI string `yaml:"temporal_ui"`
 }
 
 // Complete returns c with its defaults filled in, or the first problem in it.
@@ -42,6 +45,9 @@ func (c Config) Complete() (Config, error) {
 	}
 	if c.RequestsPerSecond = cmp.Or(c.RequestsPerSecond, 10_000); c.RequestsPerSecond < 0 {
 		return Config{}, errors.New("requests_per_second cannot be negative")
+	}
+	if ui, err := url.Parse(c.TemporalUI); c.TemporalUI != "" && (err != nil || ui.Scheme != "http" && ui.Scheme != "https") {
+		return Config{}, errors.New("temporal_ui must be an address such as http://localhost:8233/namespaces/lazaret")
 	}
 	c.Alerts = c.Alerts.withDefaults()
 	return c, within("alerts", c.Alerts.validate(c.Sources))

@@ -86,8 +86,12 @@ func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.Aud
 	if entries, err = o.Store.EventsOf(ctx, c.ID); err != nil {
 		return nil, err
 	}
-	for i := range entries {
-		entries[i].Case = "" // It goes without saying.
+	var planIDs []string
+	for i, event := range entries {
+		// A plan that erases a closed case never holds it.
+		if entries[i].Case = ""; event.Plan != "" {
+			planIDs = append(planIDs, event.Plan)
+		}
 	}
 	wait := patience / 2
 	if c.State.Closed() {
@@ -105,7 +109,10 @@ func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.Aud
 		return nil, err
 	}
 	for _, part := range parts {
-		trail, err := o.trail(ctx, lazaret.PlanWorkflowID(part.PlanID), c.FirstSeen, patience/2)
+		planIDs = append(planIDs, part.PlanID)
+	}
+	for _, planID := range slices.Compact(slices.Sorted(slices.Values(planIDs))) {
+		trail, err := o.trail(ctx, lazaret.PlanWorkflowID(planID), c.FirstSeen, patience/2)
 		if err != nil {
 			return nil, err
 		}
