@@ -223,7 +223,7 @@ func TestAuditTrailsCanBeSearchedByPersonTimeAndRoute(t *testing.T) {
 	accepted(t)(s.Bob.Note(t.Context(), ids[1], "not needed"))
 	s.Recover(t, of(lazaret.Discard, ids[1]))
 	for want, query := range map[string]lazaret.AuditQuery{
-		"bob approve, alice proposed, bob note, bob approve, alice proposed, ": {},
+		"bob approve, alice proposed, bob note, bob approve, alice proposed, admin changed, admin changed, the server, at start changed, ": {},
 		"bob approve, bob note, bob approve, ":                                 {Person: "Bob"},
 		"bob approve, alice proposed, ":                                        {Route: lazaret.Discard},
 		"bob approve, bob note, ":                                              {Person: "bob", Since: between},

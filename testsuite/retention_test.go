@@ -106,4 +106,7 @@ func TestAnApprovedErasureDiscardsAndDestroysAllOfABusinessKey(t *testing.T) {
 		accepted(t)(s.Alice.Account(ctx, id))
 	}
 	require.Contains(t, s.trail(t, closed), "alice added a note [(erased)]")
+	console := s.reader(t, s.Alice.Token)
+	require.Contains(t, console.get("/cases/"+closed).text, lazaret.ErasedAll.Words())
+	require.Contains(t, console.get("/plans/"+plan.ID).text, "and erase 2 cases")
 }

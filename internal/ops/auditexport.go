@@ -12,6 +12,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/store"
+	"github.com/lazaret-dlq/lazaret/internal/words"
 )
 
 // ExportAudit returns a trail, or a period's statement, as CSV. It records the file's digest.
@@ -90,13 +91,10 @@ func (s Session) statement(ctx context.Context, request lazaret.AuditExportReque
 	return rows, "the statement from " + stamp(since) + " to " + stamp(until), err
 }
 
-// asCSV puts an apostrophe before any cell that a spreadsheet would run as a formula.
 func asCSV(rows [][]string) string {
 	for _, row := range rows {
 		for i, cell := range row {
-			if strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 || strings.IndexAny(cell, "\t\r") == 0 {
-				row[i] = "'" + cell
-			}
+			row[i] = words.Cell(cell)
 		}
 	}
 	var text strings.Builder

@@ -1,13 +1,11 @@
 package present
 
-import "strings"
+import "github.com/lazaret-dlq/lazaret/internal/words"
 
 // Cells returns a row for a spreadsheet, in which nothing is read as a formula.
 func Cells(cells ...string) []string {
 	for i, cell := range cells {
-		if cells[i] = Line(cell); strings.IndexAny(cells[i], "=+-@＝＋－＠") == 0 {
-			cells[i] = "'" + cells[i]
-		}
+		cells[i] = words.Cell(Line(cell))
 	}
 	return cells
 }
