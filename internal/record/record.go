@@ -62,7 +62,16 @@ type captured struct {
 }
 
 // Parse reads one failure record.
-func Parse(raw []byte) (letter lazaret.DeadLetter, err error) {
+func Parse(raw []byte) (lazaret.DeadLetter, error) {
+	if len(raw) > largeRecord && utf8.Valid(raw) {
+		if letter, ok := parseLarge(raw); ok {
+			return letter, nil
+		}
+	}
+	return parse(raw)
+}
+
+func parse(raw []byte) (letter lazaret.DeadLetter, err error) {
 	if !utf8.Valid(raw) {
 		return letter, errors.New("it is not valid UTF-8; save it as UTF-8, and give a binary body as payload_base64")
 	}
