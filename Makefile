@@ -13,7 +13,7 @@ SERVICE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude
 build: ## Build bin/lazaret.
 	go build -o bin/lazaret ./cmd/lazaret
 
-demo: ## Run the shop. It needs only Go; the first build takes about five minutes.
+demo: ## Run the shop, and leave its console up. It needs only Go; the first build takes about five minutes.
 	@go run ./examples/bfstore
 
 test: ## Run every test that needs only Go.
@@ -29,4 +29,4 @@ lint: ## Run golangci-lint, go vet and workflowcheck, and validate the other fil
 	.ci/with-tools docker-compose --file docker-compose.temporal.yml config --quiet
 
 bench: ## Measure each figure of docs/performance.md beside its baseline.
-	.ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count $(or $(COUNT),1) -p 1 -timeout 3h ./bench ./broker/... ./internal/triage
+	.ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count $(or $(COUNT),1) -p 1 -timeout 3h ./bench ./testsuite/consumers ./broker/... ./internal/triage
