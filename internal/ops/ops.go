@@ -16,6 +16,7 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/activities"
 	"github.com/lazaret-dlq/lazaret/internal/alerts"
+	"github.com/lazaret-dlq/lazaret/internal/backup"
 	"github.com/lazaret-dlq/lazaret/internal/signin"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/starter"
@@ -29,6 +30,8 @@ type Ops struct {
 	Temporal   client.Client
 	Alerts     *alerts.Watcher
 	HookSecret string
+	Restored   *backup.Hold
+	Limits     *Limits
 	// SignIn is nil where no identity provider is set up.
 	SignIn *signin.Provider
 

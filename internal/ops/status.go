@@ -24,6 +24,9 @@ func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) 
 		return status, err
 	}
 	o := s.ops
+	if held := o.Restored.Check(); held != nil {
+		status.Held = held.Error()
+	}
 	status.Alerts = o.openAlertsWithin(token)
 	stocks, err := o.stocksWithin(ctx, token)
 	if err != nil {

@@ -33,6 +33,14 @@ func New(settings *config.OIDC) *Provider {
 	return &Provider{settings: *settings, client: &http.Client{Timeout: 10 * time.Second}}
 }
 
+// Rules returns the settings without their secret, for the audit trail.
+func (p *Provider) Rules() string {
+	public := p.settings
+	public.ClientSecret = ""
+	text, _ := json.Marshal(public) // Strings always marshal.
+	return string(text)
+}
+
 // Issued reports whether a credential is for the provider to judge. Lazaret's own have no dots.
 func (p *Provider) Issued(credential string) bool {
 	return p != nil && strings.Count(credential, ".") == 2

@@ -51,6 +51,7 @@ func TestEveryCommandAgainstEveryRoleAndScope(t *testing.T) {
 		"approve PLAN --digest 00000000": operators, "pause PLAN": operators, "resume PLAN": operators, "slow PLAN --rate 1": operators,
 		"review PLAN": operators, "attest CASE --evidence e": operators, "reject PLAN": operators, "cancel PLAN": operators,
 		"note CASE seen": operators, "assign CASE dave": operators, "classify CASE obsolete": operators,
+		"hold CASE --because b": operators, "erase CASE --because b --evidence e": operators, "audit CASE --csv": readers, "release": admins,
 		"import record.json --source orders": {"intake", "operator", "admin"},
 		"token list":                         admins, "token revoke nobody": admins, "token create eve --role viewer": admins, "hook-secret": admins, "doctor": admins,
 	}
