@@ -21,7 +21,7 @@ func (s Session) Release(ctx context.Context) (release lazaret.Release, _ error)
 	err = o.Restored.Release(func(takenAt time.Time) error {
 		release = lazaret.Release{BackupTakenAt: takenAt, Paused: []string{}}
 		for {
-			running, err := o.Store.Plans(ctx, lazaret.PlanRunning, "", 1)
+			running, err := o.Store.Plans(ctx, nil, lazaret.PlanRunning, "", 1)
 			if err != nil {
 				return err
 			}
