@@ -69,7 +69,7 @@ func TestAWholeErasureLeavesNoIdentifierInTheFiles(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, flushed)
 	require.False(t, onDisk())
-	alerts, err := s.Alerts(ctx, "", 1)
+	alerts, err := s.Alerts(ctx, nil, "", 1)
 	require.NoError(t, err)
 	require.Equal(t, erasedText, alerts[0].Summary)
 	again, err := s.Admit(ctx, in)
@@ -85,7 +85,7 @@ func TestChangedSettingsAreRecordedOnce(t *testing.T) {
 	for _, settings := range [][]Setting{before, before, after, after} {
 		require.NoError(t, s.RecordSettings(ctx, settings))
 	}
-	found, err := s.SearchDecisions(ctx, lazaret.AuditQuery{}, "", 10)
+	found, err := s.SearchDecisions(ctx, nil, lazaret.AuditQuery{}, "", 10)
 	require.NoError(t, err)
 	var told []string
 	for _, d := range found {
