@@ -38,15 +38,15 @@ func (s *Store) EraseApproved(ctx context.Context) (int, error) {
 // eraseDue asks which cases are due in the very transaction that erases them, so that one that has
 // just reopened or been held is spared. The look before it keeps an idle store from writing.
 func (s *Store) eraseDue(ctx context.Context, extent lazaret.Erasure, why, query string, args ...any) (erased int, _ error) {
-	due := func(r *session) ([]Event, error) {
-		return all(r.query(query, args...), func(e *Event) []any { return []any{&e.CaseID, &e.PlanID} }), nil
+	due := func(r *session) []Event {
+		return all(r.query(query, args...), func(e *Event) []any { return []any{&e.CaseID, &e.PlanID} })
 	}
 	for {
-		if found, err := read(ctx, s, due); err != nil || len(found) == 0 {
+		if found, err := read(ctx, s, func(r *session) ([]Event, error) { return due(r), nil }); err != nil || len(found) == 0 {
 			return erased, err
 		}
 		count, err := change(ctx, s, func(t *tx) (int, error) {
-			found, err := due(&t.session)
+			found := due(&t.session)
 			if extent == lazaret.ErasedAll {
 				t.scrubAlerts(found)
 			}
@@ -54,7 +54,7 @@ func (s *Store) eraseDue(ctx context.Context, extent lazaret.Erasure, why, query
 				e.Step, e.Source, e.Summary = lazaret.StepErased, t.erase(e.CaseID, extent), "erased "+extent.Words()+", as "+why
 				t.record(e)
 			}
-			return len(found), err
+			return len(found), nil
 		})
 		if erased += count; err != nil {
 			return erased, err
