@@ -18,8 +18,8 @@ func openOnQueue(t *testing.T, options double.QueueOptions) (s *shop, namespace 
 	return s, namespace
 }
 
-func captured(order, consumer string) lazaret.DeadLetter {
-	l := letter(order)
+func captured(consumer string) lazaret.DeadLetter {
+	l := letter("o1")
 	l.Origin, l.Failure.Consumer = lazaret.Origin{Broker: "servicebus", Address: orders, EnqueuedAt: time.Now().Add(-time.Hour)}, consumer
 	return l
 }
@@ -27,7 +27,7 @@ func captured(order, consumer string) lazaret.DeadLetter {
 func TestTwoCasesWithOneMessageIDShareTheWindowOfDuplicateDetection(t *testing.T) {
 	t.Parallel()
 	s, namespace := openOnQueue(t, double.QueueOptions{DuplicateWindow: 2 * time.Second})
-	ids := s.Report(t, orders, captured("o1", "notifier"), captured("o1", "billing"))
+	ids := s.Report(t, orders, captured("notifier"), captured("billing"))
 	require.Equal(t, lazaret.Tally{lazaret.OutcomeUnverified: 2}, s.Recover(t, of(lazaret.Replay, ids...)).Progress.Outcomes)
 	require.Equal(t, 2, namespace.Count(orders))
 }
@@ -35,10 +35,10 @@ func TestTwoCasesWithOneMessageIDShareTheWindowOfDuplicateDetection(t *testing.T
 func TestAReplayReturnsToItsCaseOnlyFromTheConsumerThatItWasFor(t *testing.T) {
 	t.Parallel()
 	s, _ := openOnQueue(t, double.QueueOptions{})
-	id := s.Report(t, orders, captured("o1", "notifier"))[0]
+	id := s.Report(t, orders, captured("notifier"))[0]
 	s.Recover(t, of(lazaret.Replay, id))
 	from := func(consumer string) lazaret.Receipt {
-		l := captured("o1", consumer)
+		l := captured(consumer)
 		l.Message.Headers = []lazaret.Header{lazaret.StringHeader(lazaret.HeaderReplayID, lazaret.ReplayID(id, 1))}
 		return s.receipt(t, l)
 	}

@@ -129,9 +129,10 @@ func (s *Store) Observe(ctx context.Context, caseID string, answer lazaret.Answe
 const alertInconsistent = "the verifier found the work done twice or half done"
 
 func (t *tx) observe(caseID string, answer lazaret.Answer) Observation {
-	if answer.Verdict == lazaret.Inconsistent {
+	switch answer.Verdict {
+	case lazaret.Inconsistent:
 		t.exec(`UPDATE cases SET alert = ? WHERE id = ? AND closed_at = 0`, alertInconsistent, caseID)
-	} else if answer.Verdict == lazaret.Absent || answer.Verdict == lazaret.Superseded {
+	case lazaret.Absent, lazaret.Superseded:
 		t.exec(`UPDATE cases SET alert = '' WHERE id = ? AND alert <> ''`, caseID)
 	}
 	// Silence does not replace an answer, or an attestation could overrule one while the verifier is down.
