@@ -26,7 +26,7 @@ func (p *publisher) publish(ctx context.Context, queue string, arguments amqp.Ta
 		// A late answer must not pass for the next message's.
 		if abandoned := p.channel; err != nil && abandoned != nil {
 			p.channel = nil
-			go abandoned.Close() //nolint:errcheck // It may be closed already, or blocked.
+			go abandoned.Close() // A blocked connection would hold this up.
 		}
 	}()
 	if err := p.open(); err != nil {

@@ -6,24 +6,29 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	awssqs "github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lazaret-dlq/lazaret/consumer"
 	"github.com/lazaret-dlq/lazaret/consumer/rabbitmq"
 	rabbittest "github.com/lazaret-dlq/lazaret/testsuite/rabbitmq"
 	double "github.com/lazaret-dlq/lazaret/testsuite/servicebus"
+	fake "github.com/lazaret-dlq/lazaret/testsuite/sqs"
 )
 
 const (
 	benchMessages = 5000
-	benchRounds   = 7
+	benchRounds   = 15
 	benchWorkers  = 8
 )
 
@@ -31,13 +36,14 @@ const (
 type race struct {
 	open func() (consumer.Transport, error)
 	// bare hands each message's acknowledgement to the workers, until ctx ends.
-	bare func(ctx context.Context, workers chan<- func() error)
+	bare  func(ctx context.Context, workers chan<- func() error)
+	order consumer.OrderPolicy
 }
 
 // BenchmarkHealthyPath empties a queue with a handler that does nothing, by turns with the
 // broker's bare client at the same concurrency. It reports the medians.
 func BenchmarkHealthyPath(b *testing.B) {
-	for name, fill := range map[string]func(*testing.B) race{"servicebus": fillServiceBus, "rabbitmq": fillRabbitMQ} {
+	for name, fill := range map[string]func(*testing.B) race{"servicebus": fillServiceBus, "rabbitmq": fillRabbitMQ, "sqs": fillSQS, "kafka": fillKafka} {
 		b.Run(name, func(b *testing.B) {
 			var bare, ours, ratios []float64
 			for round := range benchRounds {
@@ -77,7 +83,7 @@ func (r race) runConsumer(ctx context.Context, b *testing.B, handle func()) {
 	require.NoError(b, consumer.Run(ctx, transport, func(context.Context, consumer.Message) error {
 		handle()
 		return nil
-	}, consumer.Options{Name: "billing", Concurrency: benchWorkers}))
+	}, consumer.Options{Name: "billing", Concurrency: benchWorkers, Order: r.order}))
 }
 
 func (r race) runBare(ctx context.Context, b *testing.B, handle func()) {
@@ -96,13 +102,17 @@ func (r race) runBare(ctx context.Context, b *testing.B, handle func()) {
 	workers.Wait()
 }
 
-func fillServiceBus(b *testing.B) race {
-	n := newNamespace(b)
-	f := n.queue(b, double.QueueOptions{})
+func filled(f *fixture) *fixture {
 	for i := range benchMessages {
 		f.send(fmt.Sprint("event-", i), "{}")
 	}
-	return race{f.open, func(ctx context.Context, workers chan<- func() error) {
+	return f
+}
+
+func fillServiceBus(b *testing.B) race {
+	n := newNamespace(b)
+	f := n.queue(b, double.QueueOptions{})
+	return race{open: filled(f).open, bare: func(ctx context.Context, workers chan<- func() error) {
 		receiver, err := n.client.NewReceiverForQueue("orders", nil)
 		require.NoError(b, err)
 		for ctx.Err() == nil {
@@ -121,13 +131,54 @@ func fillRabbitMQ(b *testing.B) race {
 	message := amqp.Publishing{MessageId: "event", Body: []byte("{}"), Headers: amqp.Table{"traceparent": traceparent}}
 	queues.Publish(b, queues.Exchange, rabbittest.RoutingKey, slices.Repeat([]amqp.Publishing{message}, benchMessages)...)
 	options := rabbitmq.Options{URL: server.URL, Queue: queues.Work, DeadLetterQueue: queues.DeadLetters, Prefetch: prefetch}
-	return race{func() (consumer.Transport, error) { return rabbitmq.New(options) }, func(ctx context.Context, workers chan<- func() error) {
+	return race{open: func() (consumer.Transport, error) { return rabbitmq.New(options) }, bare: func(ctx context.Context, workers chan<- func() error) {
 		channel := server.Channel(b)
 		require.NoError(b, channel.Qos(prefetch, 0, false))
 		arrivals, err := channel.ConsumeWithContext(ctx, queues.Work, "", false, false, false, false, nil)
 		require.NoError(b, err)
 		for arrival := range arrivals {
 			workers <- func() error { return arrival.Ack(false) }
+		}
+	}}
+}
+
+func fillSQS(b *testing.B) race {
+	f := filled(onSQS(b, ""))
+	client, queue := fake.NewClient(f.brokers.SQS.Endpoint), strings.TrimSuffix(f.brokers.SQS.QueueURL, "dlq")+f.origin
+	return race{open: f.open, bare: func(ctx context.Context, workers chan<- func() error) {
+		for {
+			received, err := client.ReceiveMessage(ctx, &awssqs.ReceiveMessageInput{
+				QueueUrl: &queue, MaxNumberOfMessages: benchWorkers, WaitTimeSeconds: 20, MessageAttributeNames: []string{"All"},
+			})
+			if ctx.Err() != nil {
+				return
+			}
+			require.NoError(b, err)
+			for _, message := range received.Messages {
+				workers <- func() error {
+					_, err := client.DeleteMessageBatch(b.Context(), &awssqs.DeleteMessageBatchInput{
+						QueueUrl: &queue, Entries: []types.DeleteMessageBatchRequestEntry{{Id: new("0"), ReceiptHandle: message.ReceiptHandle}},
+					})
+					return err
+				}
+			}
+		}
+	}}
+}
+
+func fillKafka(b *testing.B) race {
+	f := filled(onKafka(b))
+	return race{open: f.open, order: consumer.SkipAndQuarantine, bare: func(ctx context.Context, workers chan<- func() error) {
+		client, err := kgo.NewClient(kgo.SeedBrokers(f.brokers.Kafka.Brokers...), kgo.ConsumeTopics(f.origin), kgo.ConsumerGroup("billing"), kgo.AutoCommitMarks())
+		require.NoError(b, err)
+		defer client.Close()
+		for ctx.Err() == nil {
+			client.PollFetches(ctx).EachRecord(func(record *kgo.Record) {
+				workers <- func() error {
+					client.MarkCommitRecords(record)
+					return nil
+				}
+			})
 		}
 	}}
 }
