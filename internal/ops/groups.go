@@ -54,9 +54,7 @@ func (s Session) Group(ctx context.Context, id string) (lazaret.GroupDetail, err
 	if err != nil {
 		return group, err
 	}
-	// No capability has a name with a NUL, so a group's count can be kept beside theirs.
-	group.Objects, err = s.ops.objects.count(ctx, lazaret.Impact{Capability: "\x00" + id, Cases: group.Cases}, time.Now(),
-		func(ctx context.Context, _ []string) (int, error) { return s.ops.Store.GroupObjects(ctx, id) })
+	group.Objects, err = s.ops.counts.count(id, group.Cases, time.Now(), func() (int, error) { return s.ops.Store.GroupObjects(ctx, id) })
 	group.Ownership, group.SuggestedRoute = s.ops.ownership(group.Source), group.Class.SuggestedRoute()
 	maskNotes(group.Notes)
 	return group, err

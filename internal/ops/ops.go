@@ -35,7 +35,7 @@ type Ops struct {
 	// SignIn is nil where no identity provider is set up.
 	SignIn *signin.Provider
 
-	objects objectCounts
+	counts slowCounts
 }
 
 // Session runs operations as the holder of one token, which it checks each time.

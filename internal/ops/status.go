@@ -56,8 +56,15 @@ func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) 
 	if token.Limited() {
 		return status, nil // The rest is about the whole server.
 	}
-	backlog, err := o.Store.Backlog(ctx)
-	status.StartBacklog, status.DeliveryProblems = backlog.Starts, o.Alerts.DeliveryProblems()
+	open := 0
+	for _, impact := range status.Impact {
+		open += impact.Cases
+	}
+	status.DeliveryProblems = o.Alerts.DeliveryProblems()
+	status.StartBacklog, err = o.counts.count("workflows to start", open, time.Now(), func() (int, error) {
+		backlog, err := o.Store.Backlog(ctx)
+		return backlog.Starts, err
+	})
 	return status, err
 }
 
@@ -88,8 +95,9 @@ func (o *Ops) impact(ctx context.Context, stocks map[string]store.Stock) (impact
 			i.Objective = lazaret.Duration(objective)
 		}
 	}
-	for i := range impacts {
-		if impacts[i].Objects, err = o.objects.count(ctx, impacts[i], time.Now(), o.Store.OpenObjects); err != nil {
+	for i, impact := range impacts {
+		read := func() (int, error) { return o.Store.OpenObjects(ctx, impact.Sources) }
+		if impacts[i].Objects, err = o.counts.count("objects of "+strings.Join(impact.Sources, "\n"), impact.Cases, time.Now(), read); err != nil {
 			return nil, err
 		}
 	}
