@@ -154,15 +154,22 @@ func TestTheConsoleProposesOnlyWhatWasPreviewed(t *testing.T) {
 	form := url.Values{"route": {"replay"}, "rate": {""}, "sentence.because": {"a"}, "sentence.changed": {"b"}, "sentence.expect": {"c"}}
 	press := func(page answer) answer {
 		form.Set("previewed", regexp.MustCompile(`name="previewed" value="(\w+)"`).FindStringSubmatch(page.text)[1])
+		form.Set("previewed_at", regexp.MustCompile(`name="previewed_at" value="(.+?)"`).FindStringSubmatch(page.text)[1])
 		return alice.post("/propose?source=orders", form)
 	}
 	preview := alice.post("/propose?source=orders", form)
 	require.Contains(t, preview.text, "0 of 3 are already done")
 	form.Set("rate", "7")
+	form.Set("waivers.ignore_order", "true")
 	preview = press(preview)
 	require.Contains(t, preview.text, "up to 7 a second")
 	require.Equal(t, "/propose?source=orders", preview.path)
-	require.InDelta(t, 7, s.planOf(t, strings.TrimPrefix(press(preview).path, "/plans/")).Pace.Rate, 0)
+	require.Contains(t, preview.text, "the order of cases with one key")
+	later := letter("later")
+	later.Message.Body = []byte("MSH|1\rPID|2\r")
+	require.Contains(t, alice.get("/propose?edit=true&cases="+s.Report(t, orders, later)[0]).text, "lone carriage return")
+	plan := s.planOf(t, strings.TrimPrefix(press(preview).path, "/plans/"))
+	require.Equal(t, []any{7.0, 3}, []any{plan.Pace.Rate, plan.Cases}, "the later case was not previewed")
 
 	require.Contains(t, alice.post("/propose?source=orders&gruop=g-1", form).text, "has no field &#34;gruop&#34;")
 	form.Set("rate", "fast")

@@ -19,7 +19,7 @@ import (
 var functions = template.FuncMap{
 	"states": lazaret.States, "classes": lazaret.Classes, "routes": lazaret.Routes, "planStates": lazaret.PlanStates, "fields": lazaret.Fields,
 	"age": present.Age, "health": present.Health, "undrained": present.Undrained, "pace": present.Pace, "stops": present.Stops,
-	"sample": present.Sample, "headers": present.FlatHeaders, "arrival": present.ArrivalTitle, "names": words.Names,
+	"waives": present.Waives, "sample": present.Sample, "headers": present.FlatHeaders, "arrival": present.ArrivalTitle, "names": words.Names,
 	"path": pathOf, "waves": wavesOf, "shares": sharesOf, "tone": tone, "filterBy": filterBy, "input": inputOf,
 	"attestable": func() lazaret.Outcome { return lazaret.OutcomeUnverified },
 	"spans":      func() []timeSpan { return spans },

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -29,6 +30,8 @@ type proposalForm struct {
 	CRLF   bool   `json:"crlf"`
 	// Previewed is the fingerprint of the dry run that the proposer has seen. It comes with the button that proposes.
 	Previewed string `json:"previewed"`
+	// PreviewedAt keeps cases that were opened after that dry run out of the plan.
+	PreviewedAt time.Time `json:"previewed_at"`
 }
 
 type proposalPage struct {
@@ -38,6 +41,7 @@ type proposalPage struct {
 	Editable, Editing    bool
 	DryRun               *lazaret.DryRun
 	Fingerprint, Problem string
+	At                   string
 }
 
 func proposalPageOf(v *visit, query proposalQuery, form url.Values) proposalPage {
@@ -60,7 +64,7 @@ func startProposal(v *visit) error {
 			return err
 		}
 		if detail.Evidence == nil || !editable(detail.Evidence.Message.Body) {
-			return lazaret.Refuse(lazaret.ErrInvalid, "a browser can edit only UTF-8 text of up to %d KiB; use `lazaret recover %s --body FILE`", maxShown>>10, detail.ID)
+			return lazaret.Refuse(lazaret.ErrInvalid, "a browser can edit only UTF-8 text of up to %d KiB, with no lone carriage return; use `lazaret recover %s --body FILE`", maxShown>>10, detail.ID)
 		}
 		original := string(detail.Evidence.Message.Body)
 		form.Set("edited", original)
@@ -70,7 +74,8 @@ func startProposal(v *visit) error {
 }
 
 func editable(body []byte) bool {
-	return len(body) <= maxShown && utf8.Valid(body) && !bytes.Contains(body, []byte{0})
+	return len(body) <= maxShown && utf8.Valid(body) && !bytes.Contains(body, []byte{0}) &&
+		bytes.Count(body, []byte("\r")) == bytes.Count(body, []byte("\r\n")) // A browser turns a lone CR into a line end.
 }
 
 // propose shows the dry run, and proposes only what the proposer has seen the dry run of.
@@ -85,11 +90,15 @@ func propose(v *visit) error {
 		proposal.Body = bytes.ReplaceAll(proposal.Body, []byte("\r\n"), []byte("\n"))
 	}
 	if p.Fingerprint = fingerprint(proposal); err == nil && form.Previewed == p.Fingerprint {
+		if until := proposal.Select.Until; until.IsZero() || until.After(form.PreviewedAt) {
+			proposal.Select.Until = form.PreviewedAt
+		}
 		var plan lazaret.PlanDetail
 		if plan, err = v.as.Propose(v.ctx(), proposal); err == nil {
 			return v.done("/plans/"+plan.ID, "The plan is proposed. Send this page's address to an approver.")
 		}
 	} else if err == nil {
+		p.At = time.Now().UTC().Format(time.RFC3339Nano)
 		var run lazaret.DryRun
 		if run, err = v.as.DryRun(v.ctx(), proposal); err == nil {
 			p.DryRun = &run

@@ -147,6 +147,12 @@ func termsFields(t Table, terms lazaret.Terms, outlook lazaret.Outlook) {
 	}
 	t.field("pace", Pace(terms.Pace, outlook.Duration))
 	t.field("stops", Stops(terms.Pace))
+	t.field("sets aside", Waives(terms.Waivers))
+}
+
+// Waives names the safeguards that a plan sets aside, whether or not any case needs that yet.
+func Waives(w lazaret.Waivers) string {
+	return joined("; ", only(w.FanOut, "the refusal of a fan-out"), only(w.Order, "the order of cases with one key"), only(w.ReplayLimit, "the limit on replays"))
 }
 
 // Pace says how fast a plan goes.
