@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/sources"
+	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
 // errHookAway stands in for the hook's own error, whose text must stay out of workflow history.
@@ -30,6 +32,13 @@ func (a *Activities) TellClosed(ctx context.Context, ref Ref) (out Trail, _ erro
 		return out, err
 	}
 	e, err := a.errandOf(ctx, w)
+	if errors.Is(e.problem, store.ErrErased) {
+		// Whoever waits for the case still hears of its end, without the message.
+		if e.source, _ = a.Sources.Get(w.Case.Source); e.source != nil {
+			e.call, _ = e.source.Call(ctx, sources.Subject{Case: w.Case.Case, Terms: lazaret.Terms{Route: w.Plan.Route}, PlanID: w.Plan.ID, Attempt: w.Attempt()})
+			e.call.BusinessKey = w.Case.BusinessKey
+		}
+	}
 	if err != nil || e.source == nil || e.source.Hooks.Closed == nil {
 		return out, err
 	}

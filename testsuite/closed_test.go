@@ -1,12 +1,15 @@
 package testsuite_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,4 +62,24 @@ func TestTheClosedHookIsToldUntilItAcceptsOrRefuses(t *testing.T) {
 	require.Equal(t, lazaret.Closure{State: lazaret.Discarded, Basis: lazaret.ByDiscard}, (<-notices).Closed)
 	require.Equal(t, lazaret.Discarded, s.caseOf(t, id).State)
 	require.Empty(t, notices)
+}
+
+func TestTheClosedHookIsStillToldOnceTheMessageIsErased(t *testing.T) {
+	t.Parallel()
+	told := make(chan lazaret.Call, 1)
+	s := openShop(t, func(source *config.Source) {
+		source.Retention.Message = lazaret.Duration(time.Millisecond)
+		source.Hooks.Closed = &config.Hook{Func: func(_ context.Context, call lazaret.Call) (string, error) {
+			if call.Message.Body != nil {
+				return "", errors.New("away until the erasure")
+			}
+			told <- call
+			return "", nil
+		}}
+	})
+	id := s.open(t, "o1")
+	s.Recover(t, of(lazaret.Discard, id))
+	wait.Equal(t, 1, func() int { return len(told) })
+	call := <-told
+	require.Equal(t, []any{id, "o1", lazaret.Discarded}, []any{call.CaseID, call.BusinessKey, call.Closed.State})
 }

@@ -28,7 +28,7 @@ func TestStatusPutsTheUrgentFirstAndCountsWhatItLeavesOut(t *testing.T) {
 	var screen strings.Builder
 	present.Status(&screen, status)
 	require.Equal(t, []string{"a-0", "a-6", "a-5", "a-4", "a-3", "a-2"}, regexp.MustCompile(`a-\d`).FindAllString(screen.String(), -1))
-	for _, line := range []string{"and 3 more: lazaret status --json", "and 7 more: lazaret groups", "and 2 more: lazaret alerts", "1 of 3 sources need no attention."} {
+	for _, line := range []string{"and 3 more: lazaret status --json", "and 7 more: lazaret groups", "and 2 more: lazaret alerts", "1 of 3 sources needs no attention."} {
 		require.Contains(t, screen.String(), "\n"+line+"\n")
 	}
 }
