@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -16,9 +17,13 @@ const DefaultSource = "default"
 type Config struct {
 	Sources []Source `yaml:"sources"`
 	Alerts  Alerting `yaml:"alerts"`
+	// OIDC is nil where people have only Lazaret's own tokens.
+	OIDC *OIDC `yaml:"oidc"`
 	// HookSecret signs HTTP hooks and alerts, in the Standard Webhooks form "whsec_<base64>". By default one
 	// is generated and kept in the store.
 	HookSecret string `yaml:"hook_secret"`
+	// RequestsPerSecond is how many requests each person may send to the API. The default is 10,000.
+	RequestsPerSecond int `yaml:"requests_per_second"`
 	// TemporalUI is the namespace's page in Temporal's own UI, to which the console then links.
 	TemporalUI string `yaml:"temporal_ui"`
 }
@@ -39,6 +44,12 @@ func (c Config) Complete() (Config, error) {
 		if err := c.Sources[i].validate(); err != nil {
 			return Config{}, fmt.Errorf("source %q: %w", source.Name, err)
 		}
+	}
+	if err := c.OIDC.validate(); err != nil {
+		return Config{}, within("oidc", err)
+	}
+	if c.RequestsPerSecond = cmp.Or(c.RequestsPerSecond, 10_000); c.RequestsPerSecond < 0 {
+		return Config{}, errors.New("requests_per_second cannot be negative")
 	}
 	if ui, err := url.Parse(c.TemporalUI); c.TemporalUI != "" && (err != nil || ui.Scheme != "http" && ui.Scheme != "https") {
 		return Config{}, errors.New("temporal_ui must be an address such as http://localhost:8233/namespaces/lazaret")

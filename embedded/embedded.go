@@ -35,6 +35,7 @@ type Node struct {
 	// TemporalAddress is where the server listens. It takes a Lazaret token as its API key.
 	TemporalAddress string
 
+	ports    addresses
 	server   temporal.Server
 	client   client.Client
 	stopping atomic.Bool
@@ -44,6 +45,9 @@ type Node struct {
 // database files open until the process ends.
 func Start(ctx context.Context, options Options) (_ *Node, err error) {
 	options.DataDir, options.Logger = cmp.Or(options.DataDir, datadir.Default), cmp.Or(options.Logger, slog.Default())
+	if err := checkVersions(ctx, datadir.Dir(options.DataDir)); err != nil {
+		return nil, err
+	}
 	n := &Node{}
 	if n.Engine, err = worker.Open(ctx, options.Options); err != nil {
 		return nil, err
@@ -73,12 +77,16 @@ func (n *Node) startServer(ctx context.Context, options Options, gate *gate) err
 	if err != nil {
 		return err
 	}
-	n.TemporalAddress = addresses.frontend.String()
+	n.ports, n.TemporalAddress = addresses, addresses.frontend.String()
 	files, err := prepareFiles(ctx, datadir.Dir(options.DataDir))
 	if err != nil {
 		return err
 	}
-	server, err := temporal.NewServer(serverOptions(addresses, files, gate, serverLogger{quietOnStop(options.Logger, &n.stopping)})...)
+	internode, err := newInternodeTLS()
+	if err != nil {
+		return err
+	}
+	server, err := temporal.NewServer(serverOptions(addresses, files, gate, internode, serverLogger{quietOnStop(options.Logger, &n.stopping)})...)
 	if err != nil {
 		return err
 	}

@@ -12,16 +12,18 @@ import (
 )
 
 // Audit returns the timeline of a plan, or of a case with all its generations and plans. It is
-// made from their workflow histories; the store adds only the texts that those refer to.
+// made from their workflow histories; the store adds the texts that those refer to, and what no
+// workflow takes part in.
 func (s Session) Audit(ctx context.Context, name string) ([]lazaret.AuditEntry, error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return nil, err
 	}
 	read := s.ops.caseTrail
 	if lazaret.IsPlanID(name) {
 		read = s.ops.planTrail
 	}
-	entries, err := read(ctx, name)
+	entries, err := read(ctx, token, name)
 	if err != nil {
 		return nil, err
 	}
@@ -30,11 +32,12 @@ func (s Session) Audit(ctx context.Context, name string) ([]lazaret.AuditEntry, 
 	// An activity that ran again, or a later generation, tells a fact of the journal a second time.
 	type telling struct {
 		at      int64
+		caseID  string
 		summary string
 	}
 	told := map[telling]bool{}
 	entries = slices.DeleteFunc(entries, func(e lazaret.AuditEntry) bool {
-		key := telling{e.At.UnixMicro(), e.Summary}
+		key := telling{e.At.UnixMicro(), e.Case, e.Summary}
 		again := told[key]
 		told[key] = true
 		return again
@@ -49,8 +52,8 @@ func (s Session) Audit(ctx context.Context, name string) ([]lazaret.AuditEntry, 
 	return entries, nil
 }
 
-func (o *Ops) planTrail(ctx context.Context, name string) ([]lazaret.AuditEntry, error) {
-	plan, err := o.findPlan(ctx, name)
+func (o *Ops) planTrail(ctx context.Context, token lazaret.Token, name string) ([]lazaret.AuditEntry, error) {
+	plan, err := o.findPlan(ctx, token, name)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +61,11 @@ func (o *Ops) planTrail(ctx context.Context, name string) ([]lazaret.AuditEntry,
 	if err != nil {
 		return nil, err
 	}
+	events, err := o.Store.EventsOf(ctx, plan.ID)
+	if err != nil {
+		return nil, err
+	}
+	entries = append(entries, events...)
 	// An attestation may come after the plan's workflow has ended. It is then in its cases' histories only.
 	decisions, err := o.Store.DecisionsAfter(ctx, "", plan.ID, 0, lazaret.MaxPage)
 	for _, d := range decisions {
@@ -68,13 +76,23 @@ func (o *Ops) planTrail(ctx context.Context, name string) ([]lazaret.AuditEntry,
 	return entries, err
 }
 
-func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.AuditEntry, _ error) {
-	c, err := o.findCase(ctx, name)
+func (o *Ops) caseTrail(ctx context.Context, token lazaret.Token, name string) (entries []lazaret.AuditEntry, _ error) {
+	c, err := o.findCase(ctx, token, name)
 	if err != nil {
 		return nil, err
 	}
 	if err := o.Relay.StartCase(context.WithoutCancel(ctx), c); err != nil {
 		return nil, temporalAway(err)
+	}
+	if entries, err = o.Store.EventsOf(ctx, c.ID); err != nil {
+		return nil, err
+	}
+	var planIDs []string
+	for i, event := range entries {
+		// A plan that erases a closed case never holds it.
+		if entries[i].Case = ""; event.Plan != "" {
+			planIDs = append(planIDs, event.Plan)
+		}
 	}
 	wait := patience / 2
 	if c.State.Closed() {
@@ -92,7 +110,10 @@ func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.Aud
 		return nil, err
 	}
 	for _, part := range parts {
-		trail, err := o.trail(ctx, lazaret.PlanWorkflowID(part.PlanID), c.FirstSeen, patience/2)
+		planIDs = append(planIDs, part.PlanID)
+	}
+	for _, planID := range slices.Compact(slices.Sorted(slices.Values(planIDs))) {
+		trail, err := o.trail(ctx, lazaret.PlanWorkflowID(planID), c.FirstSeen, patience/2)
 		if err != nil {
 			return nil, err
 		}
@@ -106,8 +127,11 @@ func (o *Ops) caseTrail(ctx context.Context, name string) (entries []lazaret.Aud
 
 // trail reads one workflow's facts, after giving a task that is under way time to record its own.
 func (o *Ops) trail(ctx context.Context, workflowID string, since time.Time, wait time.Duration) ([]lazaret.AuditEntry, error) {
-	var entries []lazaret.AuditEntry
-	err := await(ctx, wait, func(ctx context.Context) (bool, error) {
+	entries, err := o.Store.History(ctx, workflowID)
+	if err != nil || len(entries) > 0 {
+		return entries, err
+	}
+	err = await(ctx, wait, func(ctx context.Context) (bool, error) {
 		busy, err := history.Busy(ctx, o.Temporal, workflowID)
 		return !busy, err
 	})
@@ -115,11 +139,16 @@ func (o *Ops) trail(ctx context.Context, workflowID string, since time.Time, wai
 		entries, err = history.Read(ctx, o.Temporal, workflowID)
 	}
 	if errors.Is(err, history.ErrMissing) {
-		gap := lazaret.Fact{At: since, Step: lazaret.StepGap, Summary: "Temporal does not have all of the history of " + workflowID}
-		return append(entries, lazaret.AuditEntry{Fact: gap, WorkflowID: workflowID}), nil
+		return append(entries, gap(workflowID, since)), nil
 	}
 	if err != nil {
 		return nil, temporalAway(err)
 	}
 	return entries, nil
+}
+
+func gap(workflowID string, at time.Time) lazaret.AuditEntry {
+	return lazaret.AuditEntry{
+		Fact: lazaret.Fact{At: at, Step: lazaret.StepGap, Summary: "Temporal does not have all of the history of " + workflowID}, WorkflowID: workflowID,
+	}
 }

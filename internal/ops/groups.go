@@ -43,16 +43,18 @@ func (s Session) Groups(ctx context.Context, filter lazaret.Filter, by lazaret.F
 
 // Group returns a cause with its history.
 func (s Session) Group(ctx context.Context, id string) (lazaret.GroupDetail, error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
+		return lazaret.GroupDetail{}, err
+	}
+	if err := s.ops.groupWithin(ctx, token, id); err != nil {
 		return lazaret.GroupDetail{}, err
 	}
 	group, err := s.ops.Store.GroupDetail(ctx, id, stepsOfTime)
 	if err != nil {
 		return group, err
 	}
-	// No capability has a name with a NUL, so a group's count can be kept beside theirs.
-	group.Objects, err = s.ops.objects.count(ctx, lazaret.Impact{Capability: "\x00" + id, Cases: group.Cases}, time.Now(),
-		func(ctx context.Context, _ []string) (int, error) { return s.ops.Store.GroupObjects(ctx, id) })
+	group.Objects, err = s.ops.counts.count(id, group.Cases, time.Now(), func() (int, error) { return s.ops.Store.GroupObjects(ctx, id) })
 	group.Ownership, group.SuggestedRoute = s.ops.ownership(group.Source), group.Class.SuggestedRoute()
 	maskNotes(group.Notes)
 	return group, err

@@ -16,12 +16,19 @@ const groupsInStatus = 5
 
 // Status returns what broke, what it costs the business, and what is being done.
 func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
+		return status, err
+	}
 	if status.Sources, err = s.Sources(ctx); err != nil {
 		return status, err
 	}
 	o := s.ops
-	status.Alerts, status.DeliveryProblems = o.Alerts.Open(), o.Alerts.DeliveryProblems()
-	stocks, err := o.Store.Stocks(ctx)
+	if held := o.Restored.Check(); held != nil {
+		status.Held = held.Error()
+	}
+	status.Alerts = o.openAlertsWithin(token)
+	stocks, err := o.stocksWithin(ctx, token)
 	if err != nil {
 		return status, err
 	}
@@ -31,7 +38,7 @@ func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) 
 	for _, stock := range stocks {
 		status.OpenGroups += stock.Groups
 	}
-	groups, err := o.Store.Groups(ctx, lazaret.Filter{}, "group", 0, groupsInStatus)
+	groups, err := o.Store.Groups(ctx, lazaret.Filter{Within: token.Reach}, "group", 0, groupsInStatus)
 	if err != nil {
 		return status, err
 	}
@@ -42,12 +49,22 @@ func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) 
 	}
 	status.Plans = []lazaret.Plan{}
 	for _, plan := range plans {
-		if plan.State.Live() || plan.NeedsReview {
+		if token.Reach.Has(plan.Source) && (plan.State.Live() || plan.NeedsReview) {
 			status.Plans = append(status.Plans, plan.Plan)
 		}
 	}
-	backlog, err := o.Store.Backlog(ctx)
-	status.StartBacklog = backlog.Starts
+	if token.Limited() {
+		return status, nil // The rest is about the whole server.
+	}
+	open := 0
+	for _, impact := range status.Impact {
+		open += impact.Cases
+	}
+	status.DeliveryProblems = o.Alerts.DeliveryProblems()
+	status.StartBacklog, err = o.counts.count("workflows to start", open, time.Now(), func() (int, error) {
+		backlog, err := o.Store.Backlog(ctx)
+		return backlog.Starts, err
+	})
 	return status, err
 }
 
@@ -78,8 +95,9 @@ func (o *Ops) impact(ctx context.Context, stocks map[string]store.Stock) (impact
 			i.Objective = lazaret.Duration(objective)
 		}
 	}
-	for i := range impacts {
-		if impacts[i].Objects, err = o.objects.count(ctx, impacts[i], time.Now(), o.Store.OpenObjects); err != nil {
+	for i, impact := range impacts {
+		read := func() (int, error) { return o.Store.OpenObjects(ctx, impact.Sources) }
+		if impacts[i].Objects, err = o.counts.count("objects of "+strings.Join(impact.Sources, "\n"), impact.Cases, time.Now(), read); err != nil {
 			return nil, err
 		}
 	}
@@ -99,14 +117,15 @@ func (o *Ops) ownership(name string) lazaret.Ownership {
 
 // Alerts returns the open alerts, oldest first; or with all, a page of every alert, newest first.
 func (s Session) Alerts(ctx context.Context, all bool, page lazaret.Page) (lazaret.List[lazaret.Alert], error) {
-	if _, err := s.require(ctx, mayRead); err != nil {
+	token, err := s.require(ctx, mayRead)
+	if err != nil {
 		return lazaret.List[lazaret.Alert]{}, err
 	}
 	if !all {
-		return lazaret.List[lazaret.Alert]{Items: s.ops.Alerts.Open()}, nil
+		return lazaret.List[lazaret.Alert]{Items: s.ops.openAlertsWithin(token)}, nil
 	}
 	return paged(page, func(a lazaret.Alert) string { return a.ID }, func(limit int) (alerts []lazaret.Alert, _ error) {
-		stored, err := s.ops.Store.Alerts(ctx, page.After, limit)
+		stored, err := s.ops.Store.Alerts(ctx, token.Reach, page.After, limit)
 		for _, alert := range stored {
 			alerts = append(alerts, alert.Alert)
 		}
@@ -120,5 +139,5 @@ func (s Session) Acknowledge(ctx context.Context, alertID string) (lazaret.Alert
 	if err != nil {
 		return lazaret.Alert{}, err
 	}
-	return s.ops.Alerts.Acknowledge(ctx, alertID, token.Person)
+	return s.ops.Alerts.Acknowledge(ctx, token.Reach, alertID, token.Person)
 }
