@@ -13,8 +13,8 @@ func FuzzUnwrappingLeavesTheBodyAlone(f *testing.F) {
 	f.Add([]byte(`{"Headers": {"NServiceBus.MessageId": "m", "NServiceBus.FailedQ": "q"}, "Body": "e30="}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		before := bytes.Clone(body)
-		require.Equal(t, unwrap(body), unwrap(body), "a redelivery must get the same identity")
-		require.Equal(t, before, body)
+		require.Equal(t, unwrap(bytes.Clone(body)), unwrap(body), "a redelivery must get the same identity")
+		require.True(t, bytes.Equal(before, body))
 	})
 }
 
