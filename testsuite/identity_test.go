@@ -120,8 +120,8 @@ func TestIdentity(t *testing.T) {
 		before := s.trail(t, id)
 		l.Message.Body = slices.Concat([]byte("\r\n"), l.Message.Body)
 		require.Equal(t, lazaret.Receipt{CaseID: id, Result: lazaret.Occurrence}, s.receipt(t, l))
-		require.Len(t, s.caseOf(t, id).Arrivals, 2)
 		require.Equal(t, before, s.trail(t, id))
+		require.Len(t, s.caseOf(t, id).Arrivals, 2)
 		require.NotContains(t, s.rawHistory(t, s.caseOf(t, id).WorkflowID), "WORKFLOW_EXECUTION_SIGNALED")
 	})
 	row("the same id and body as a closed case is a new, linked case", func(t *testing.T, l lazaret.DeadLetter) {
