@@ -14,8 +14,9 @@ import (
 
 const (
 	receivePause = time.Second
-	// settleTries are made before a message is handed back, which would run its handler again.
-	settleTries = 6
+	// The pause between tries of a settlement doubles between these.
+	firstSettlePause = 100 * time.Millisecond
+	maxSettlePause   = 10 * time.Second
 )
 
 // Handler does a message's work, and must return once its context ends. It may be given a message
@@ -122,20 +123,26 @@ func (r *runner) attempt(ctx context.Context, message Message) (result outcome) 
 	return outcomeOf(err, errors.Is(ctx.Err(), context.DeadlineExceeded))
 }
 
+// settle outlasts a broker's refusals. Handing the message back would run its handler again, and
+// spend a delivery limit that may end in its loss.
 func (r *runner) settle(ctx context.Context, delivery *lease, s settlement) {
-	call := r.callFor(delivery, s)
-	for try := range settleTries {
+	call, id := r.callFor(delivery, s), delivery.Message().ID
+	for pause := firstSettlePause; ; pause = min(2*pause, maxSettlePause) {
 		err := delivery.settle(ctx, call, false)
 		if err == nil {
 			return
 		}
-		r.Logger.Warn("a message could not be settled", "message_id", delivery.Message().ID, "cause", err)
-		if !sleep(ctx, 100*time.Millisecond<<try) {
+		if errors.Is(err, ErrGone) {
+			r.Logger.Error("the broker took back an unsettled message", "message_id", id, "cause", err)
+			return
+		}
+		r.Logger.Warn("a message could not be settled", "message_id", id, "cause", err, "next_try_in", pause)
+		if !sleep(ctx, pause) {
 			break
 		}
 	}
 	err := delivery.settle(ctx, delivery.Release, true)
-	r.Logger.Error("an unsettled message will be delivered again", "message_id", delivery.Message().ID, "handed_back", err == nil)
+	r.Logger.Error("an unsettled message will be delivered again", "message_id", id, "handed_back", err == nil)
 }
 
 func (r *runner) callFor(delivery Delivery, s settlement) func(context.Context) error {

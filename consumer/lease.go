@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -18,6 +19,8 @@ type lease struct {
 	mu    sync.Mutex
 	timer *time.Timer
 	ended bool
+	// lost is the error of a renewal that found the delivery gone. A copy that fails cannot tell.
+	lost error
 }
 
 func newLease(ctx context.Context, delivery Delivery, log *slog.Logger) *lease {
@@ -37,18 +40,25 @@ func newLease(ctx context.Context, delivery Delivery, log *slog.Logger) *lease {
 		}
 		if err := callBroker(ctx, locked.Renew); err != nil {
 			log.Warn("a lock could not be renewed", "message_id", delivery.Message().ID, "cause", err)
+			if errors.Is(err, ErrGone) {
+				l.lost = err
+				return
+			}
 		}
 		l.timer.Reset(every)
 	})
 	return l
 }
 
-// settle ends the lease if the call works, or if it is the last.
+// settle ends the lease if the call works or is the last, or if the delivery is gone.
 func (l *lease) settle(ctx context.Context, call func(context.Context) error, last bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err := callBroker(ctx, call)
-	if l.ended = err == nil || last; l.ended && l.timer != nil {
+	if err != nil {
+		err = errors.Join(err, l.lost)
+	}
+	if l.ended = err == nil || last || errors.Is(err, ErrGone); l.ended && l.timer != nil {
 		l.timer.Stop()
 	}
 	return err

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -39,7 +40,11 @@ type Transport interface {
 	Close(ctx context.Context) error
 }
 
-// Delivery is a message that awaits its settlement. A call that fails may be made again.
+// ErrGone says that the broker has taken a delivery back, so that no call can settle it.
+var ErrGone = errors.New("the delivery is gone")
+
+// Delivery is a message that awaits its settlement. A call that fails is made again until its
+// error, or that of a renewal, wraps ErrGone.
 type Delivery interface {
 	Message() Message
 	Complete(ctx context.Context) error

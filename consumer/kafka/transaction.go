@@ -3,12 +3,15 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/lazaret-dlq/lazaret/consumer"
 )
 
 // deadLetters is a producer apart from the group's client, so that healthy records need no transaction.
@@ -48,7 +51,7 @@ func (d *delivery) commitWith(ctx context.Context, letter *kgo.Record) (err erro
 	var commit *kmsg.TxnOffsetCommitRequest
 	t.ifOwned(d.partition, func() { commit = d.offsetCommit() })
 	if commit == nil {
-		return nil
+		return fmt.Errorf("kafka: partition %d has moved: %w", d.record.Partition, consumer.ErrGone)
 	}
 	// An earlier offset that is committed later would undo this one.
 	if err := t.group.CommitMarkedOffsets(ctx); err != nil {

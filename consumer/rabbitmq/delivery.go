@@ -18,8 +18,10 @@ import (
 type delivery struct {
 	options   *Options
 	publisher *publisher
-	received  amqp.Delivery
-	copied    bool
+	// channel brought the delivery, which goes back to its queue when that closes.
+	channel  *amqp.Channel
+	received amqp.Delivery
+	copied   bool
 }
 
 func (d *delivery) Message() consumer.Message {
@@ -39,9 +41,17 @@ func (d *delivery) routingKey() string {
 	return cmp.Or(original, d.received.RoutingKey)
 }
 
-func (d *delivery) Complete(context.Context) error { return d.received.Ack(false) }
+func (d *delivery) Complete(context.Context) error { return gone(d.received.Ack(false)) }
 
-func (d *delivery) Release(context.Context) error { return d.received.Nack(false, true) }
+func (d *delivery) Release(context.Context) error { return gone(d.received.Nack(false, true)) }
+
+// gone marks the failure of an acknowledgement, which has no answer and so fails only with its channel.
+func gone(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", consumer.ErrGone, err)
+}
 
 // Retry shares a wait queue among delays within a factor of two. Only a queue's head expires, so
 // one queue for all would hold a short delay behind a long one.
@@ -62,6 +72,9 @@ func (d *delivery) DeadLetter(ctx context.Context, evidence consumer.Evidence) e
 }
 
 func (d *delivery) move(ctx context.Context, queue string, arguments amqp.Table, message amqp.Publishing) error {
+	if d.channel.IsClosed() {
+		return gone(amqp.ErrClosed)
+	}
 	if !d.copied {
 		if err := d.publisher.publish(ctx, queue, arguments, message); err != nil {
 			return err

@@ -31,6 +31,7 @@ type transport struct {
 // link is one connection. A delivery can be settled only on the link that brought it.
 type link struct {
 	connection *amqp.Connection
+	channel    *amqp.Channel
 	arrivals   <-chan amqp.Delivery
 	publisher  publisher
 }
@@ -55,27 +56,28 @@ func (t *transport) connect() error {
 	if err != nil {
 		return fmt.Errorf("rabbitmq: %w", err)
 	}
-	arrivals, err := t.subscribe(connection)
+	channel, arrivals, err := t.subscribe(connection)
 	if err != nil {
 		_ = connection.Close()
 		return fmt.Errorf("rabbitmq: %w", err)
 	}
-	t.link = &link{connection: connection, arrivals: arrivals, publisher: publisher{connection: connection}}
+	t.link = &link{connection: connection, channel: channel, arrivals: arrivals, publisher: publisher{connection: connection}}
 	return nil
 }
 
-func (t *transport) subscribe(connection *amqp.Connection) (<-chan amqp.Delivery, error) {
+func (t *transport) subscribe(connection *amqp.Connection) (*amqp.Channel, <-chan amqp.Delivery, error) {
 	channel, err := connection.Channel()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if _, err := channel.QueueDeclarePassive(t.DeadLetterQueue, true, false, false, false, nil); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := channel.Qos(cmp.Or(t.Prefetch, 32), 0, false); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return channel.Consume(t.Queue, "", false, false, false, false, nil)
+	arrivals, err := channel.Consume(t.Queue, "", false, false, false, false, nil)
+	return channel, arrivals, err
 }
 
 func (t *transport) Receive(ctx context.Context, _ int) ([]consumer.Delivery, error) {
@@ -89,7 +91,7 @@ func (t *transport) Receive(ctx context.Context, _ int) ([]consumer.Delivery, er
 		if !open {
 			return nil, errors.Join(errors.New("rabbitmq: the subscription has ended"), t.Close(ctx))
 		}
-		return []consumer.Delivery{&delivery{options: &t.Options, publisher: &t.link.publisher, received: received}}, nil
+		return []consumer.Delivery{&delivery{options: &t.Options, publisher: &t.link.publisher, channel: t.link.channel, received: received}}, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

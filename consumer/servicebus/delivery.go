@@ -75,5 +75,5 @@ func (d *delivery) LockDuration() time.Duration {
 }
 
 func (d *delivery) Renew(ctx context.Context) error {
-	return d.transport.receiver.RenewMessageLock(ctx, d.received, nil)
+	return markGone(d.transport.receiver.RenewMessageLock(ctx, d.received, nil))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -76,14 +77,14 @@ func bodyOf(body azservicebus.AMQPAnnotatedMessageBody) []byte {
 func text(optional *string) string { return *cmp.Or(optional, new("")) }
 
 func (h held) Complete(ctx context.Context) error {
-	return h.receiver.CompleteMessage(ctx, h.received, nil)
+	return markGone(h.receiver.CompleteMessage(ctx, h.received, nil))
 }
 
 // DeadLetter is one operation of the broker's, which also records the origin.
 func (h held) DeadLetter(ctx context.Context, evidence consumer.Evidence) error {
-	return h.receiver.DeadLetterMessage(ctx, h.received, &azservicebus.DeadLetterOptions{
+	return markGone(h.receiver.DeadLetterMessage(ctx, h.received, &azservicebus.DeadLetterOptions{
 		Reason: &evidence.Reason, ErrorDescription: &evidence.Description, PropertiesToModify: asProperties(evidence.Headers("")),
-	})
+	}))
 }
 
 func asProperties(headers consumer.Headers) map[string]any {
@@ -95,5 +96,16 @@ func asProperties(headers consumer.Headers) map[string]any {
 }
 
 func (h held) Release(ctx context.Context) error {
-	return h.receiver.AbandonMessage(ctx, h.received, nil)
+	return markGone(h.receiver.AbandonMessage(ctx, h.received, nil))
+}
+
+// markGone leaves a lost connection unmarked, since the SDK can settle on the next one.
+func markGone(err error) error {
+	if refused, ok := errors.AsType[*azservicebus.Error](err); ok {
+		switch refused.Code {
+		case azservicebus.CodeLockLost, azservicebus.CodeNotFound, azservicebus.CodeClosed:
+			return fmt.Errorf("%w: %w", consumer.ErrGone, err)
+		}
+	}
+	return err
 }

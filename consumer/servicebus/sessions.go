@@ -118,7 +118,7 @@ func (s *sessions) deliver(ctx context.Context, message held) bool {
 	for history := message.Message().History; ; {
 		next := again{}
 		settled := make(chan again, 1)
-		if offer[consumer.Delivery](ctx, s.ready, sessionDelivery{message, history, settled}) {
+		if offer[consumer.Delivery](ctx, s.ready, sessionDelivery{message, history, settled, ctx.Done()}) {
 			select {
 			case decided, kept := <-settled:
 				if next = decided; kept && !next.wanted {
@@ -146,6 +146,8 @@ type sessionDelivery struct {
 	held
 	history consumer.History
 	settled chan<- again
+	// left is closed once the session is no longer held.
+	left <-chan struct{}
 }
 
 func (d sessionDelivery) Message() consumer.Message {
@@ -163,6 +165,16 @@ func (d sessionDelivery) DeadLetter(ctx context.Context, evidence consumer.Evide
 func (d sessionDelivery) gone(err error) error {
 	if err == nil {
 		d.settled <- again{}
+		return nil
+	}
+	select {
+	case <-d.left:
+		err = errors.Join(consumer.ErrGone, err)
+	default:
+	}
+	if errors.Is(err, consumer.ErrGone) {
+		// Leave the session, so that no later message overtakes this one.
+		close(d.settled)
 	}
 	return err
 }

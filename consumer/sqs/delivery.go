@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -57,7 +58,7 @@ func (d *delivery) Complete(ctx context.Context) error {
 		Entries:  []types.DeleteMessageBatchRequestEntry{{Id: new("0"), ReceiptHandle: d.received.ReceiptHandle}},
 	})
 	if err != nil {
-		return err
+		return markGone(err)
 	}
 	return refusal(result.Failed)
 }
@@ -70,7 +71,7 @@ func (d *delivery) hide(ctx context.Context, duration time.Duration) error {
 		},
 	})
 	if err != nil {
-		return err
+		return markGone(err)
 	}
 	return refusal(result.Failed)
 }
@@ -79,7 +80,18 @@ func refusal(failed []types.BatchResultErrorEntry) error {
 	if len(failed) == 0 {
 		return nil
 	}
-	return fmt.Errorf("sqs: %s: %s", aws.ToString(failed[0].Code), aws.ToString(failed[0].Message))
+	return markGone(&smithy.GenericAPIError{Code: aws.ToString(failed[0].Code), Message: aws.ToString(failed[0].Message)})
+}
+
+// markGone reads the error of a call on a receipt. An expired receipt is an InvalidParameterValue.
+func markGone(err error) error {
+	if refused, answered := errors.AsType[smithy.APIError](err); answered {
+		switch strings.TrimPrefix(refused.ErrorCode(), "AWS.SimpleQueueService.") {
+		case "ReceiptHandleIsInvalid", "MessageNotInflight", "InvalidParameterValue", "NonExistentQueue", "QueueDoesNotExist":
+			return fmt.Errorf("sqs: %w: %w", consumer.ErrGone, err)
+		}
+	}
+	return fmt.Errorf("sqs: %w", err)
 }
 
 func (d *delivery) Retry(ctx context.Context, after time.Duration, _ consumer.History) error {
