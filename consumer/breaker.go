@@ -2,12 +2,16 @@ package consumer
 
 import (
 	"context"
+	"crypto/sha256"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/sony/gobreaker"
 )
+
+// maxFailed bounds the failed messages that are remembered. One that is forgotten counts again.
+const maxFailed = 10_000
 
 // breaker pauses the consumer when the fault is more likely its own than the messages'.
 type breaker struct {
@@ -19,10 +23,12 @@ type breaker struct {
 	latest outcome
 	// inARow outlasts the window, since on an ordered stream failures come slowly.
 	inARow int
+	// failed are the messages that have been counted. Their attempts cannot tell: they may predate this process.
+	failed map[[sha256.Size]byte]bool
 }
 
 func newBreaker(settings Breaker, log *slog.Logger) *breaker {
-	b := &breaker{pause: settings.Pause}
+	b := &breaker{pause: settings.Pause, failed: map[[sha256.Size]byte]bool{}}
 	b.circuit = gobreaker.NewTwoStepCircuitBreaker(gobreaker.Settings{
 		Interval: settings.Window, Timeout: settings.Pause,
 		ReadyToTrip: func(counts gobreaker.Counts) bool {
@@ -34,6 +40,7 @@ func newBreaker(settings Breaker, log *slog.Logger) *breaker {
 			case from == gobreaker.StateClosed:
 				log.Error("the consumer is paused", "reason", b.latest.reason, "cause", presentable(b.latest.Error(), maxDescription))
 			case to == gobreaker.StateClosed:
+				clear(b.failed) // Only record closes the circuit, and it holds mu.
 				log.Info("the consumer has resumed")
 			default:
 				return
@@ -47,14 +54,20 @@ func newBreaker(settings Breaker, log *slog.Logger) *breaker {
 }
 
 // record counts an outcome, and reports whether the consumer is now paused.
-func (b *breaker) record(result outcome, history History) (paused bool) {
+func (b *breaker) record(result outcome, message Message) (paused bool) {
+	id := identity(message)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.latest = result
 	healthy := result.kind == done || result.kind == stale
 	// One message that keeps failing is not most messages failing.
-	if !healthy && history.Attempts > 0 && result.kind != unauthorized && b.circuit.State() == gobreaker.StateClosed {
+	if !healthy && b.failed[id] && result.kind != unauthorized && b.circuit.State() == gobreaker.StateClosed {
 		return false
+	}
+	if healthy {
+		delete(b.failed, id)
+	} else {
+		b.remember(id)
 	}
 	if b.inARow++; healthy {
 		b.inARow = 0
@@ -63,6 +76,23 @@ func (b *breaker) record(result outcome, history History) (paused bool) {
 		report(healthy)
 	}
 	return b.circuit.State() != gobreaker.StateClosed
+}
+
+func identity(message Message) [sha256.Size]byte {
+	if message.ID == "" {
+		return sha256.Sum256(message.Body)
+	}
+	return sha256.Sum256([]byte(message.ID))
+}
+
+func (b *breaker) remember(id [sha256.Size]byte) {
+	if len(b.failed) >= maxFailed {
+		for other := range b.failed {
+			delete(b.failed, other)
+			break
+		}
+	}
+	b.failed[id] = true
 }
 
 // admit waits out a pause, and reports whether the next message is a probe.

@@ -106,7 +106,7 @@ func (r *runner) attemptInTurn(ctx, working context.Context, message Message, pr
 	if ctx.Err() != nil && result.kind.mayHeal() {
 		return handBack
 	}
-	paused, now := r.breaker.record(result, message.History), time.Now()
+	paused, now := r.breaker.record(result, message), time.Now()
 	return settlement{r.decide(result, message.History, paused, now), result, now}
 }
 

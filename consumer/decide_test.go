@@ -60,7 +60,7 @@ func TestOneMessageThatKeepsFailingPausesNothing(t *testing.T) {
 	options := Options{}.withDefaults()
 	b := newBreaker(options.Breaker, options.Logger)
 	for attempts := range 100 {
-		require.False(t, b.record(outcome{kind: transient}, History{Attempts: attempts}))
+		require.False(t, b.record(outcome{kind: transient}, Message{ID: "event", History: History{Attempts: attempts}}))
 	}
 }
 
