@@ -3,7 +3,6 @@ package rabbitmq
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -12,16 +11,40 @@ import (
 type publisher struct {
 	connection *amqp.Connection
 
-	mu       sync.Mutex
+	// turn has room for one sender, and guards the rest. Unlike a mutex, a wait for it can end.
+	turn     chan struct{}
 	channel  *amqp.Channel
 	returns  chan amqp.Return
 	declared map[string]bool
 }
 
+func newPublisher(connection *amqp.Connection) publisher {
+	return publisher{connection: connection, turn: make(chan struct{}, 1)}
+}
+
 // publish returns nil once the queue holds the message. Given arguments, it declares the queue.
-func (p *publisher) publish(ctx context.Context, queue string, arguments amqp.Table, message amqp.Publishing) (err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (p *publisher) publish(ctx context.Context, queue string, arguments amqp.Table, message amqp.Publishing) error {
+	select {
+	case p.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	// The client's calls ignore ctx, and block during a resource alarm. Closing the connection
+	// would end them, but would also spend a delivery of every message that it holds.
+	sent := make(chan error, 1)
+	go func() {
+		defer func() { <-p.turn }()
+		sent <- p.send(ctx, queue, arguments, message)
+	}()
+	select {
+	case err := <-sent:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *publisher) send(ctx context.Context, queue string, arguments amqp.Table, message amqp.Publishing) (err error) {
 	defer func() {
 		// A late answer must not pass for the next message's.
 		if abandoned := p.channel; err != nil && abandoned != nil {

@@ -61,7 +61,7 @@ func (t *transport) connect() error {
 		_ = connection.Close()
 		return fmt.Errorf("rabbitmq: %w", err)
 	}
-	t.link = &link{connection: connection, channel: channel, arrivals: arrivals, publisher: publisher{connection: connection}}
+	t.link = &link{connection: connection, channel: channel, arrivals: arrivals, publisher: newPublisher(connection)}
 	return nil
 }
 
