@@ -60,7 +60,12 @@ func (d *delivery) commitWith(ctx context.Context, letter *kgo.Record) (err erro
 	if err := producer.open(ctx, t.Options); err != nil {
 		return err
 	}
-	if err = transact(ctx, producer.client, letter, commit); err != nil {
+	// An idempotent record that is in flight ignores ctx, and ends only with its client.
+	stop := context.AfterFunc(ctx, producer.client.Close)
+	err = transact(ctx, producer.client, letter, commit)
+	if !stop() {
+		producer.client = nil // The next producer of this id, or the timeout, aborts what is left.
+	} else if err != nil {
 		// If the abort fails, the next producer of this id or the timeout does it.
 		_ = producer.client.EndTransaction(ctx, kgo.TryAbort)
 		producer.close()
