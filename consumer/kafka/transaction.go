@@ -3,12 +3,15 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/lazaret-dlq/lazaret/consumer"
 )
 
 // deadLetters is a producer apart from the group's client, so that healthy records need no transaction.
@@ -48,7 +51,7 @@ func (d *delivery) commitWith(ctx context.Context, letter *kgo.Record) (err erro
 	var commit *kmsg.TxnOffsetCommitRequest
 	t.ifOwned(d.partition, func() { commit = d.offsetCommit() })
 	if commit == nil {
-		return nil
+		return fmt.Errorf("kafka: partition %d has moved: %w", d.record.Partition, consumer.ErrGone)
 	}
 	// An earlier offset that is committed later would undo this one.
 	if err := t.group.CommitMarkedOffsets(ctx); err != nil {
@@ -57,7 +60,12 @@ func (d *delivery) commitWith(ctx context.Context, letter *kgo.Record) (err erro
 	if err := producer.open(ctx, t.Options); err != nil {
 		return err
 	}
-	if err = transact(ctx, producer.client, letter, commit); err != nil {
+	// An idempotent record that is in flight ignores ctx, and ends only with its client.
+	stop := context.AfterFunc(ctx, producer.client.Close)
+	err = transact(ctx, producer.client, letter, commit)
+	if !stop() {
+		producer.client = nil // The next producer of this id, or the timeout, aborts what is left.
+	} else if err != nil {
 		// If the abort fails, the next producer of this id or the timeout does it.
 		_ = producer.client.EndTransaction(ctx, kgo.TryAbort)
 		producer.close()
