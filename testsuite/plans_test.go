@@ -201,7 +201,7 @@ func TestOverlappingPlansCauseOneEffectPerCase(t *testing.T) {
 	t.Parallel()
 	s, ctx := openShop(t), t.Context()
 	ids := s.Report(t, orders, letters(60)...)
-	people := []testsuite.Person{s.Alice, s.Bob, s.Admin}
+	people := []testsuite.Person{s.Alice, s.Bob, s.NewPerson(t, "carol", lazaret.RoleOperator)}
 	var (
 		operators sync.WaitGroup
 		failures  = make(chan error, 32)
