@@ -1,45 +1,75 @@
 package ops
 
 import (
+	"context"
+	"math"
 	"sync"
 	"time"
 )
 
-// Some counts read every case that they are about, so those over very many are kept a while.
+// Some counts read every case that they are about, which takes seconds at a million. Those over
+// very many are kept a while, and made anew in the background.
 const (
 	largeBacklog  = 10_000
 	countsKeptFor = time.Minute
+	countPatience = 40 * time.Millisecond
 )
 
 type keptCount struct {
-	count int
-	at    time.Time
+	count   int
+	expires time.Time
+	// counting is closed when the latest count has ended.
+	counting chan struct{}
 }
 
 // slowCounts holds the last value of each such count, by name.
 type slowCounts struct {
 	mu   sync.Mutex
-	last map[string]keptCount
+	last map[string]*keptCount
 }
 
-// count returns a count that is over that many cases, and so is no more than that.
-func (c *slowCounts) count(name string, cases int, now time.Time, read func() (int, error)) (int, error) {
+// count returns a count that is over that many cases, and so is no more than that. Until the
+// first has ended, the number of cases stands in for it.
+func (c *slowCounts) count(ctx context.Context, name string, cases int, read func(context.Context) (int, error)) (int, error) {
 	if cases < largeBacklog {
-		return read()
+		return read(ctx)
 	}
-	// The lock is held while counting, so that scrapes at one moment share the work.
+	kept, began := c.refresh(context.WithoutCancel(ctx), name, read)
+	if began != nil {
+		select {
+		case <-began:
+		case <-time.After(countPatience):
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if last := c.last[name]; now.Sub(last.at) < countsKeptFor {
-		return min(last.count, cases), nil
-	}
-	count, err := read()
-	if err != nil {
-		return 0, err
-	}
+	return min(kept.count, cases), nil
+}
+
+// refresh begins a count if the last is old and none is under way.
+func (c *slowCounts) refresh(ctx context.Context, name string, read func(context.Context) (int, error)) (_ *keptCount, began chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.last == nil {
-		c.last = map[string]keptCount{}
+		c.last = map[string]*keptCount{}
 	}
-	c.last[name] = keptCount{count, now}
-	return count, nil
+	if c.last[name] == nil {
+		c.last[name] = &keptCount{count: math.MaxInt}
+	}
+	kept := c.last[name]
+	if kept.counting != nil || time.Now().Before(kept.expires) {
+		return kept, nil
+	}
+	kept.counting = make(chan struct{})
+	go func() {
+		count, err := read(ctx)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if err == nil { // Otherwise the next reader tries again, and meets the store's error in its other reads.
+			kept.count, kept.expires = count, time.Now().Add(countsKeptFor)
+		}
+		close(kept.counting)
+		kept.counting = nil
+	}()
+	return kept, kept.counting
 }

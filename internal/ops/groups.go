@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/mask"
@@ -54,7 +53,7 @@ func (s Session) Group(ctx context.Context, id string) (lazaret.GroupDetail, err
 	if err != nil {
 		return group, err
 	}
-	group.Objects, err = s.ops.counts.count(id, group.Cases, time.Now(), func() (int, error) { return s.ops.Store.GroupObjects(ctx, id) })
+	group.Objects, err = s.ops.counts.count(ctx, id, group.Cases, func(ctx context.Context) (int, error) { return s.ops.Store.GroupObjects(ctx, id) })
 	group.Ownership, group.SuggestedRoute = s.ops.ownership(group.Source), group.Class.SuggestedRoute()
 	maskNotes(group.Notes)
 	return group, err

@@ -61,7 +61,7 @@ func (s Session) Status(ctx context.Context) (status lazaret.Status, err error) 
 		open += impact.Cases
 	}
 	status.DeliveryProblems = o.Alerts.DeliveryProblems()
-	status.StartBacklog, err = o.counts.count("workflows to start", open, time.Now(), func() (int, error) {
+	status.StartBacklog, err = o.counts.count(ctx, "workflows to start", open, func(ctx context.Context) (int, error) {
 		backlog, err := o.Store.Backlog(ctx)
 		return backlog.Starts, err
 	})
@@ -96,8 +96,8 @@ func (o *Ops) impact(ctx context.Context, stocks map[string]store.Stock) (impact
 		}
 	}
 	for i, impact := range impacts {
-		read := func() (int, error) { return o.Store.OpenObjects(ctx, impact.Sources) }
-		if impacts[i].Objects, err = o.counts.count("objects of "+strings.Join(impact.Sources, "\n"), impact.Cases, time.Now(), read); err != nil {
+		read := func(ctx context.Context) (int, error) { return o.Store.OpenObjects(ctx, impact.Sources) }
+		if impacts[i].Objects, err = o.counts.count(ctx, "objects of "+strings.Join(impact.Sources, "\n"), impact.Cases, read); err != nil {
 			return nil, err
 		}
 	}
