@@ -145,7 +145,9 @@ func (w *world) lazaret(b *testing.B) *node {
 	b.Helper()
 	server := binary.New(b, program, fmt.Sprintf("sources: [{name: orders, business_key: .order_id, servicebus: {connection_string: %q, queue: orders}, verify: {url: %q}}]",
 		w.namespace.ConnectionString(), w.verifierURL)).Start()
-	as := func(name string) *client.Client { return client.New(server.URL, server.NewUser(name, "operator").Token) }
+	as := func(name string) *client.Client {
+		return client.New(server.URL, server.NewUser(name, "operator").Token)
+	}
 	return &node{server, b, as("alice"), signals.NewSender(as("bob"))}
 }
 

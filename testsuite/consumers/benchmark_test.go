@@ -174,7 +174,7 @@ func fillKafka(b *testing.B) race {
 		defer client.Close()
 		for ctx.Err() == nil {
 			client.PollFetches(ctx).EachRecord(func(record *kgo.Record) {
-				workers <- func() error {
+				workers <- func() error { //nolint:unparam // The other brokers' workers can fail.
 					client.MarkCommitRecords(record)
 					return nil
 				}
