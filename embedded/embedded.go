@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net"
 	"sync/atomic"
+	"time"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/server/temporal"
@@ -61,7 +62,7 @@ func Start(ctx context.Context, options Options) (_ *Node, err error) {
 	if err := n.startServer(ctx, options, gate); err != nil {
 		return nil, fmt.Errorf("start the embedded Temporal: %w", err)
 	}
-	n.client, err = client.DialContext(ctx, client.Options{
+	n.client, err = dialOnceHealthy(ctx, client.Options{
 		HostPort: n.TemporalAddress, Namespace: lazaret.Namespace, Identity: "lazaret", Logger: worker.TemporalLogger(quietOnStop(options.Logger, &n.stopping)),
 		Credentials: client.NewAPIKeyStaticCredentials(gate.engineKey), ConnectionOptions: client.ConnectionOptions{TLSDisabled: true},
 		WorkerHeartbeatInterval: -1,
@@ -70,6 +71,16 @@ func Start(ctx context.Context, options Options) (_ *Node, err error) {
 		return nil, fmt.Errorf("connect to the embedded Temporal: %w", err)
 	}
 	return n, n.Start(n.client)
+}
+
+// dialOnceHealthy waits out the moment in which a frontend that has started still turns callers away.
+func dialOnceHealthy(ctx context.Context, options client.Options) (client.Client, error) {
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		connection, err := client.DialContext(ctx, options)
+		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+			return connection, err
+		}
+	}
 }
 
 func (n *Node) startServer(ctx context.Context, options Options, gate *gate) error {
