@@ -1,0 +1,1 @@
+frontend.enableServerVersionCheck: [{value: false}]
