@@ -1,14 +1,18 @@
 package e2e
 
 import (
-	"io"
-	"net/http"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/lazaret-dlq/lazaret/testsuite/binary"
+	"github.com/lazaret-dlq/lazaret/testsuite/servicebus"
 )
 
 // fault begins some trouble, and returns what ends it.
@@ -18,6 +22,9 @@ type fault struct {
 	begin func() (end func())
 }
 
+// moment is how long a trouble lasts.
+const moment = 700 * time.Millisecond
+
 func (h *harness) kill() fault {
 	return fault{"kill -9", 0, func() func() {
 		h.Kill()
@@ -25,36 +32,34 @@ func (h *harness) kill() fault {
 	}}
 }
 
-// troubles are the faults that the server must get over without a restart.
-func (h *harness) troubles() []fault {
-	const moment = 700 * time.Millisecond
-	cutBroker := func() func() {
-		h.brokerCable.Pull()
-		return h.brokerCable.Plug
-	}
-	all := []fault{{"a full disk", moment, h.fillDisk}, {"a dropped connection", 0, cutBroker}, {"the broker away", moment, cutBroker}}
-	if h.temporalCable != nil {
-		all = append(all, fault{"Temporal away", *outage, func() func() {
-			h.temporalCable.Pull()
-			return h.temporalCable.Plug
-		}})
-	}
-	return all
+func cut(name string, cable *binary.Cable, lasts time.Duration) fault {
+	return fault{name, lasts, func() func() {
+		cable.Pull()
+		return cable.Plug
+	}}
 }
 
-func (h *harness) verifierTroubles() []fault {
-	answer := func(name string, with http.HandlerFunc) fault {
-		return fault{"a verifier that " + name, 300 * time.Millisecond, func() func() {
-			h.witness.behave(with)
-			return func() { h.witness.behave(nil) }
-		}}
-	}
-	return []fault{
-		answer("hangs", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }),
-		answer("errs", func(w http.ResponseWriter, _ *http.Request) {
-			http.Error(w, `{"verdict": "confirmed"}`, http.StatusInternalServerError)
-		}),
-		answer("talks nonsense", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"verdict": "fine"}`) }),
+// troubledBroker has a consumer of the business's, and ways to fail.
+type troubledBroker struct {
+	queue
+	// backlog counts the messages that the broker holds, dead or alive.
+	backlog  func() int
+	troubles []fault
+}
+
+func troubledServiceBus(t *testing.T, b *business) troubledBroker {
+	t.Helper()
+	namespace, bus := startServiceBus(t)
+	require.NoError(t, namespace.CreateQueue("orders", servicebus.QueueOptions{}))
+	receiver, err := bus.NewReceiverForQueue("orders", nil)
+	require.NoError(t, err)
+	consumeServiceBus(t, receiver, b)
+	cable := binary.NewCable(t, namespace.Address())
+	connection := strings.Replace(namespace.ConnectionString(), namespace.Address(), cable.Address, 1)
+	return troubledBroker{
+		queue:    queue{settings: fmt.Sprintf("servicebus: {connection_string: %q, queue: orders}", connection), send: sendServiceBus(t, bus, "orders")},
+		backlog:  func() int { return namespace.Count("orders") + namespace.DeadLetterCount("orders") },
+		troubles: []fault{cut("a dropped connection", cable, 0), cut("the broker away", cable, moment)},
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -17,7 +16,6 @@ import (
 	"github.com/lazaret-dlq/lazaret/client"
 	"github.com/lazaret-dlq/lazaret/signals"
 	"github.com/lazaret-dlq/lazaret/testsuite/binary"
-	"github.com/lazaret-dlq/lazaret/testsuite/servicebus"
 	"github.com/lazaret-dlq/lazaret/testsuite/wait"
 )
 
@@ -29,63 +27,70 @@ var (
 	smallDisk = flag.String("faults.disk", "", "an empty, small file system to keep the data on and fill up")
 )
 
-// harness is the built binary between a broker, a consumer that is not idempotent, and a verifier.
+// harness is the built binary between a broker, a consumer that is not idempotent, a hook and a verifier.
 type harness struct {
 	*site
-	random                     *rand.Rand
-	witness                    *witness
-	namespace                  *servicebus.Server
-	send                       func(...message)
-	brokerCable, temporalCable *binary.Cable
-	// unapproved are in a plan that nobody approves, and alreadyDone had their work done by other means.
-	unapproved, alreadyDone map[string]bool
+	random  *rand.Rand
+	witness *witness
+	broker  troubledBroker
+	// settings are those of every node.
+	settings string
+	// rate is that of every plan.
+	rate  float64
+	plans []lazaret.Plan
+	// unapproved are in a plan that nobody approves, and alreadyDone had their work done by other
+	// means. byHook are reconciled, and the rest replayed.
+	unapproved, alreadyDone, byHook map[string]bool
 }
 
-func newHarness(t *testing.T) *harness {
+// newHarness has no server yet.
+func newHarness(t *testing.T, startBroker func(*testing.T, *business) troubledBroker) *harness {
 	t.Helper()
 	h := &harness{
-		random: rand.New(rand.NewPCG(*seed, 0)), witness: &witness{business: newBusiness(t), said: map[string]testimony{}},
-		unapproved: map[string]bool{}, alreadyDone: map[string]bool{},
+		random: rand.New(rand.NewPCG(*seed, 0)), witness: newWitness(newBusiness(t)), rate: 500,
+		unapproved: map[string]bool{}, alreadyDone: map[string]bool{}, byHook: map[string]bool{},
 	}
-	verifier := httptest.NewServer(h.witness)
-	t.Cleanup(verifier.Close)
-	namespace, bus := startServiceBus(t)
-	require.NoError(t, namespace.CreateQueue("orders", servicebus.QueueOptions{}))
-	receiver, err := bus.NewReceiverForQueue("orders", nil)
-	require.NoError(t, err)
-	consumeServiceBus(t, receiver, h.witness.business)
-	h.namespace, h.send, h.brokerCable = namespace, sendServiceBus(t, bus, "orders"), binary.NewCable(t, namespace.Address())
+	service := httptest.NewServer(h.witness)
+	t.Cleanup(service.Close)
+	h.broker = startBroker(t, h.witness.business)
+	h.settings = fmt.Sprintf(`sources:
+  - name: orders
+    verify: {url: "%s/verify", timeout: %s, request_timeout: 1s}
+    hooks: {reconcile: {url: "%[1]s/reconcile", timeout: 1s}}
+    %[3]s
+`, service.URL, verifierTimeout, h.broker.settings)
+	return h
+}
 
-	h.site = &site{t: t, Server: binary.New(t, program, fmt.Sprintf(
-		"sources:\n  - name: orders\n    verify: {url: %q, timeout: %s, request_timeout: 1s}\n    servicebus: {connection_string: %q, queue: orders}\n",
-		verifier.URL, verifierTimeout, strings.Replace(namespace.ConnectionString(), namespace.Address(), h.brokerCable.Address, 1)))}
+func TestThePromisesHoldUnderFaults(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, troubledServiceBus)
+	h.site = &site{t: t, Server: binary.New(t, program, h.settings)}
+	troubles := append(h.broker.troubles, fault{"a full disk", moment, h.fillDisk})
 	if *outage > 0 {
-		h.temporalCable = binary.NewCable(t, binary.StartTemporal(t))
-		h.Flags = []string{"--temporal", h.temporalCable.Address}
+		cable := binary.NewCable(t, binary.StartTemporal(t))
+		h.Flags, troubles = []string{"--temporal", cable.Address}, append(troubles, cut("Temporal away", cable, *outage))
 	}
 	if *smallDisk != "" {
 		h.moveDataToSmallDisk()
 	}
 	h.site = open(t, h.Server)
-	return h
+	late := (*kills + 3) / 4
+	h.run(*messages, h.schedule(*kills-late, troubles), h.schedule(late, troubles))
 }
 
-// The sleeps here shape the faults. No check depends on how long anything takes.
-func TestThePromisesHoldUnderFaults(t *testing.T) {
-	t.Parallel()
-	h, all := newHarness(t), orders(*messages)
-	// A kill during a plan costs Temporal's timeouts of about ten seconds, so most go to intake.
-	late := (*kills + 9) / 10
-	h.takeIn(all, h.schedule(*kills-late, h.troubles()))
-	cases := h.checkEveryDeadLetterHasACase(all)
-	plans := h.recoverAll(cases, h.schedule(late, slices.Concat(h.troubles(), h.verifierTroubles())))
-	repeated := h.checkThePromises(len(all))
-	t.Logf("seed %d: %d messages, %d kills, %d plans, %d replays, %d sent again after the verifier's full timeout",
-		*seed, len(all), *kills, plans, len(h.witness.replays()), repeated)
+// run has messages die and recovers them, each under its faults. Its sleeps only shape the faults.
+func (h *harness) run(count int, inIntake, inPlans []fault) {
+	all := orders(count)
+	h.takeIn(all, inIntake)
+	h.recoverAll(h.checkEveryDeadLetterHasACase(all), inPlans)
+	repeated := h.checkThePromises(count)
+	h.t.Logf("seed %d: %d messages, %d faults in intake and %d in plans, %d bad answers, %d plans, %d effects, %d made again after the verifier's full timeout",
+		*seed, count, len(inIntake), len(inPlans), h.witness.checkAllMischiefWasDone(h.t), len(h.plans), h.witness.effects(), repeated)
 }
 
-func (h *harness) schedule(kills int, faults []fault) []fault {
-	faults = append(faults, slices.Repeat([]fault{h.kill()}, kills)...)
+func (h *harness) schedule(kills int, troubles []fault) []fault {
+	faults := slices.Concat(troubles, slices.Repeat([]fault{h.kill()}, kills))
 	h.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	return faults
 }
@@ -99,81 +104,128 @@ func (h *harness) strike(f fault, meanwhile func()) {
 	end()
 }
 
-// takeIn has messages die before and during each fault, and waits after each until the broker is empty.
-func (h *harness) takeIn(all []message, faults []fault) {
-	for i, f := range faults {
-		share := all[i*len(all)/len(faults) : (i+1)*len(all)/len(faults)]
-		var sending sync.WaitGroup
-		sending.Go(func() { h.send(share[:len(share)*3/4]...) })
-		h.strike(f, func() {
-			sending.Wait()
-			h.send(share[len(share)*3/4:]...)
-		})
-		h.awaitEmptyBroker()
+// await waits until nothing is left, for as long as the least that was left keeps falling.
+func (h *harness) await(what string, left func() int) {
+	for least, since := left(), time.Now(); least > 0; {
+		require.Less(h.t, time.Since(since), wait.Patience, "%s: %d", what, least)
+		time.Sleep(min(10*time.Millisecond+time.Duration(least)*time.Millisecond, 250*time.Millisecond))
+		if now := left(); now < least {
+			least, since = now, time.Now()
+		}
 	}
 }
 
-func (h *harness) awaitEmptyBroker() {
-	wait.Equal(h.t, 0, func() int { return h.namespace.Count("orders") + h.namespace.DeadLetterCount("orders") })
+func share[T any](all []T, i, of int) []T { return all[i*len(all)/of : (i+1)*len(all)/of] }
+
+// takeIn has messages die before and during each fault, and waits after each until the broker is empty.
+func (h *harness) takeIn(all []message, faults []fault) {
+	for i, f := range faults {
+		some := share(all, i, len(faults))
+		var sending sync.WaitGroup
+		sending.Go(func() { h.broker.send(some[:len(some)*3/4]...) })
+		h.strike(f, func() {
+			sending.Wait()
+			h.broker.send(some[len(some)*3/4:]...)
+		})
+		h.await("messages stay on the broker", h.broker.backlog)
+	}
 }
 
-func (h *harness) proposeReplay(caseIDs []string) lazaret.Plan {
-	plan, err := client.New(h.URL, h.alice.Token).Propose(h.t.Context(), lazaret.Proposal{
-		Select: lazaret.Filter{Cases: caseIDs}, Route: lazaret.Replay, Rate: new(500.0),
-		Sentence: lazaret.Sentence{Because: "the consumer had a bug", Changed: "it is fixed", Expect: "the work is done once"},
-	})
+func (h *harness) proposePlan(route lazaret.Route, cases []lazaret.Case) lazaret.Plan {
+	proposal := lazaret.Proposal{
+		Route: route, Rate: &h.rate, Sentence: lazaret.Sentence{Because: "the consumer had a bug", Changed: "it is fixed", Expect: "the work is done once"},
+	}
+	for _, c := range cases {
+		proposal.Select.Cases = append(proposal.Select.Cases, c.ID)
+	}
+	plan, err := client.New(h.URL, h.alice.Token).Propose(h.t.Context(), proposal)
 	require.NoError(h.t, err)
 	return plan.Plan
 }
 
-// recoverAll does what operators do: they approve a plan, and another for whatever it hands back.
-func (h *harness) recoverAll(cases []lazaret.Case, faults []fault) (plans int) {
-	var held []string
-	h.witness.fix()
+// launch proposes and approves a plan for each route.
+func (h *harness) launch(cases []lazaret.Case) (launched []lazaret.Plan) {
+	for _, route := range []lazaret.Route{lazaret.Replay, lazaret.Reconcile} {
+		some := slices.DeleteFunc(slices.Clone(cases), func(c lazaret.Case) bool { return h.byHook[c.MessageID] != (route == lazaret.Reconcile) })
+		if len(some) > 0 {
+			plan := h.proposePlan(route, some)
+			_, err := signals.NewSender(client.New(h.URL, h.bob.Token)).Approve(h.t.Context(), plan)
+			require.NoError(h.t, err)
+			launched = append(launched, plan)
+		}
+	}
+	h.plans = append(h.plans, launched...)
+	return launched
+}
+
+// cast gives each case its part, and returns those to recover.
+func (h *harness) cast(cases []lazaret.Case) (approved []lazaret.Case) {
+	var held []lazaret.Case
 	for i, c := range cases {
 		switch i % 10 {
 		case 0:
-			h.unapproved[c.MessageID], held = true, append(held, c.ID)
+			h.unapproved[c.MessageID], held = true, append(held, c)
+			continue
 		case 1, 2:
 			h.alreadyDone[c.MessageID] = true
 			h.witness.with(func() { h.witness.applied[c.MessageID] = 1 })
+		case 3, 4, 5:
+			h.byHook[c.MessageID] = true
 		}
+		approved = append(approved, c)
 	}
-	h.proposeReplay(held)
-	toSend, struck := len(cases)-len(held)-len(h.alreadyDone), 0
-	for ; ; plans++ {
-		var open []string
-		for _, c := range h.allCases() {
-			if !c.State.Closed() && !h.unapproved[c.MessageID] {
-				open = append(open, c.ID)
+	h.proposePlan(lazaret.Replay, held)
+	reconciled := slices.DeleteFunc(slices.Clone(cases), func(c lazaret.Case) bool { return !h.byHook[c.MessageID] })
+	for i, pick := range h.random.Perm(len(reconciled))[:max(len(mischiefs), len(reconciled)/20)] {
+		h.witness.planMischief(reconciled[pick].MessageID, mischiefs[i%len(mischiefs)])
+	}
+	return approved
+}
+
+// recoverAll strikes each fault while new plans run. Then it does what operators do: it approves
+// further plans for whatever those hand back.
+func (h *harness) recoverAll(cases []lazaret.Case, faults []fault) {
+	h.witness.fix()
+	approved := h.cast(cases)
+	for i, f := range faults {
+		some := share(approved, i, len(faults))
+		strikeAt := h.witness.effects() + 1 + h.random.IntN(len(some)/2)
+		launched := h.launch(some)
+		h.await("cases of new plans have no outcome", func() int {
+			if left := strikeAt - h.witness.effects(); left > 0 {
+				return min(1, h.unfinished(launched)) * left
 			}
+			return 0
+		})
+		h.strike(f, func() {})
+	}
+	for followed, idleRounds := 0, 0; len(approved) > 0; {
+		h.await("cases of approved plans have no outcome", func() int { return h.unfinished(h.plans[followed:]) })
+		h.await("messages stay on the broker", h.broker.backlog)
+		open := slices.DeleteFunc(h.allCases(), func(c lazaret.Case) bool { return c.State.Closed() || h.unapproved[c.MessageID] })
+		if len(open) == len(approved) {
+			idleRounds++
 		}
-		if len(open) == 0 {
-			return plans
-		}
-		require.Less(h.t, plans, len(faults)+2, "%d cases stay open, plan after plan", len(open))
-		plan := h.proposeReplay(open)
-		_, err := signals.NewSender(client.New(h.URL, h.bob.Token)).Approve(h.t.Context(), plan)
-		require.NoError(h.t, err)
-		for ; struck < len(faults) && h.follow(plan, 1+struck*toSend*2/3/len(faults)); struck++ {
-			h.strike(faults[struck], func() {})
-		}
-		h.follow(plan, -1)
-		h.awaitEmptyBroker()
+		require.Less(h.t, idleRounds, 3, "%d cases stay open, plan after plan", len(open))
+		followed, approved = len(h.plans), open
+		h.launch(open)
 	}
 }
 
-// follow waits for that many replays, and reports false if the plan ends first. Patience begins anew with each outcome.
-func (h *harness) follow(plan lazaret.Plan, replays int) (reached bool) {
-	for ended := false; !ended && !reached; {
-		before := plan.Progress.Outcomes.Total()
-		plan = wait.Until(h.t, func() (lazaret.Plan, error) {
-			now, err := h.API().Plan(h.t.Context(), plan.ID)
-			return now.Plan, err
-		}, func(p lazaret.Plan) bool {
-			ended, reached = !p.State.Live() && p.Progress.Outcomes.Total() == p.Cases, replays >= 0 && len(h.witness.replays()) >= replays
-			return ended || reached || p.Progress.Outcomes.Total() > before
-		})
+// unfinished counts the plans that are live, and their cases that have no outcome. It notes those that have ended.
+func (h *harness) unfinished(plans []lazaret.Plan) (count int) {
+	left := func(plan lazaret.Plan) int {
+		if plan.State.Live() {
+			return plan.Cases - plan.Progress.Outcomes.Total() + 1
+		}
+		return plan.Cases - plan.Progress.Outcomes.Total()
 	}
-	return reached
+	for i, plan := range plans {
+		if left(plan) > 0 {
+			now, err := h.API().Plan(h.t.Context(), plan.ID)
+			require.NoError(h.t, err)
+			plans[i], count = now.Plan, count+left(now.Plan)
+		}
+	}
+	return count
 }

@@ -14,7 +14,13 @@ func (h *harness) allCases() []lazaret.Case {
 }
 
 func (h *harness) checkEveryDeadLetterHasACase(all []message) []lazaret.Case {
-	cases, kept := h.allCases(), map[string]int{}
+	var cases []lazaret.Case
+	// A broker's count of what it holds can lag.
+	h.await("promise 1: dead letters that the broker has let go of have no case", func() int {
+		cases = h.allCases()
+		return len(all) - len(cases)
+	})
+	kept := map[string]int{}
 	for _, c := range cases {
 		kept[c.MessageID]++
 	}
@@ -41,6 +47,7 @@ func (h *harness) checkThePromises(count int) (repeated int) {
 			require.True(h.t, c.State == lazaret.Resolved && said.confirmed, "promise 4: %s is %s, and the verifier said %+v", id, c.State, said)
 		}
 		require.False(h.t, sent[id] > 0 && (h.alreadyDone[id] || said.firstAbsent.IsZero()), "promise 3: %s was sent, and the verifier never said absent", id)
+		require.Zero(h.t, said.callsAfterConfirmed, "promise 3: the hook was called for %s after the verifier had confirmed it", id)
 		if sent[id] > 1 {
 			repeated++
 			require.GreaterOrEqual(h.t, said.lastAbsent.Sub(said.firstAbsent), verifierTimeout, "promise 3: %s was sent again before the verifier's timeout", id)

@@ -25,21 +25,30 @@ func onRabbitMQ(t *testing.T, b *business) queue {
 		if !open {
 			return amqp.ErrClosed
 		}
-		headers := map[string]string{}
-		for name, value := range delivery.Headers {
-			headers[name] = fmt.Sprint(value)
-		}
-		if b.consume(message{delivery.MessageId, delivery.Body, headers}) {
-			return delivery.Ack(false)
-		}
-		return delivery.Reject(false)
+		return consumeRabbitMQ(delivery, b)
 	})
+	return rabbitMQQueue(t, queues)
+}
+
+func consumeRabbitMQ(delivery amqp.Delivery, b *business) error {
+	headers := map[string]string{}
+	for name, value := range delivery.Headers {
+		headers[name] = fmt.Sprint(value)
+	}
+	if b.consume(message{delivery.MessageId, delivery.Body, headers}) {
+		return delivery.Ack(false)
+	}
+	return delivery.Reject(false)
+}
+
+func rabbitMQQueue(t *testing.T, queues *rabbitmq.Queues) queue {
+	t.Helper()
 	return queue{
-		settings: fmt.Sprintf(`rabbitmq: {url: %q, queue: %q}`, server.URL, queues.DeadLetters),
+		settings: fmt.Sprintf(`rabbitmq: {url: %q, queue: %q}`, queues.Server.URL, queues.DeadLetters),
 		send: func(messages ...message) {
 			publishings := make([]amqp.Publishing, len(messages))
 			for i, m := range messages {
-				publishings[i] = amqp.Publishing{MessageId: m.id, Body: m.body, Headers: amqp.Table{}}
+				publishings[i] = amqp.Publishing{MessageId: m.id, Body: m.body, DeliveryMode: amqp.Persistent, Headers: amqp.Table{}}
 				for name, value := range m.headers {
 					publishings[i].Headers[name] = value
 				}

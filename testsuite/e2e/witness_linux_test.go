@@ -2,9 +2,13 @@ package e2e
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"sync"
+	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/lazaret-dlq/lazaret"
 )
@@ -12,24 +16,69 @@ import (
 // verifierTimeout is how long Lazaret must hear "absent" before it may send a message again.
 const verifierTimeout = 3 * time.Second
 
-// witness is the business's verifier. It can be made to misbehave, and remembers what it has said.
+// witness is the business's verifier and hook. It can be made to misbehave, and remembers what it has said.
 type witness struct {
 	*business
 
-	mu        sync.Mutex
-	misbehave http.HandlerFunc
-	said      map[string]testimony
+	mu   sync.Mutex
+	said map[string]testimony
+	// pending is the mischief to come, by message id.
+	pending map[string]mischief
+	planned int
 }
 
 type testimony struct {
 	firstAbsent, lastAbsent time.Time
 	confirmed               bool
+	// callsAfterConfirmed counts the hook's calls for work that the verifier had already vouched for.
+	callsAfterConfirmed int
 }
 
-func (w *witness) behave(otherwise http.HandlerFunc) {
+// mischief is one bad answer, given either before or after the work is done.
+type mischief struct {
+	path      string
+	afterWork bool
+	answer    http.HandlerFunc
+}
+
+var mischiefs = func() (all []mischief) {
+	for _, answer := range []http.HandlerFunc{
+		func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, `{"verdict": "confirmed"}`, http.StatusInternalServerError)
+		},
+		func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"verdict": "fine"}`) },
+		func(w http.ResponseWriter, _ *http.Request) {
+			if connection, _, err := http.NewResponseController(w).Hijack(); err == nil {
+				_, _ = io.WriteString(connection, "this is not HTTP\r\n\r\n")
+				_ = connection.Close()
+			}
+		},
+	} {
+		for _, path := range []string{"/verify", "/reconcile"} {
+			all = append(all, mischief{path, false, answer}, mischief{path, true, answer})
+		}
+	}
+	return all
+}()
+
+func newWitness(b *business) *witness {
+	return &witness{business: b, said: map[string]testimony{}, pending: map[string]mischief{}}
+}
+
+func (w *witness) planMischief(id string, m mischief) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.misbehave = otherwise
+	w.pending[id] = m
+	w.planned++
+}
+
+func (w *witness) checkAllMischiefWasDone(t *testing.T) (count int) {
+	t.Helper()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	require.Empty(t, w.pending, "these bad answers were never asked for")
+	return w.planned
 }
 
 func (w *witness) about(id string) testimony {
@@ -42,27 +91,54 @@ func (w *witness) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	var call struct {
 		MessageID string `json:"message_id"`
 	}
-	if json.NewDecoder(r.Body).Decode(&call) != nil {
+	body, err := io.ReadAll(r.Body)
+	if err != nil || json.Unmarshal(body, &call) != nil {
 		return // The server was killed in mid-request.
 	}
+	w.answerFor(call.MessageID, r)(out, r)
+}
+
+func (w *witness) answerFor(id string, r *http.Request) http.HandlerFunc {
 	w.mu.Lock()
-	if misbehave := w.misbehave; misbehave != nil {
-		w.mu.Unlock()
-		misbehave(out, r)
-		return
+	defer w.mu.Unlock()
+	said, isHook := w.said[id], r.URL.Path != "/verify"
+	defer func() { w.said[id] = said }()
+	m := w.pending[id]
+	due := m.path == r.URL.Path
+	if isHook && said.confirmed {
+		said.callsAfterConfirmed++
 	}
-	said, verdict := w.said[call.MessageID], lazaret.Absent
-	if w.timesApplied(call.MessageID) > 0 {
+	if isHook && (!due || m.afterWork) {
+		w.consume(message{id: id, headers: map[string]string{lazaret.HeaderReplayID: r.Header.Get("Idempotency-Key")}})
+	}
+	done := w.timesApplied(id) > 0
+	if due && (done || !m.afterWork) {
+		delete(w.pending, id)
+		return m.answer
+	}
+	verdict := lazaret.Absent
+	switch {
+	case isHook:
+		return func(http.ResponseWriter, *http.Request) {}
+	case done:
 		said.confirmed, verdict = true, lazaret.Confirmed
-	} else if said.lastAbsent = time.Now(); said.firstAbsent.IsZero() {
-		said.firstAbsent = said.lastAbsent
+	case said.firstAbsent.IsZero():
+		said.firstAbsent = time.Now()
+	default:
+		said.lastAbsent = time.Now()
 	}
-	w.said[call.MessageID] = said
-	w.mu.Unlock()
-	_ = json.NewEncoder(out).Encode(lazaret.Answer{Verdict: verdict})
+	return func(out http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(out).Encode(lazaret.Answer{Verdict: verdict})
+	}
 }
 
 func (b *business) timesApplied(id string) (times int) {
 	b.with(func() { times = b.applied[id] })
 	return times
+}
+
+// effects counts the replays and the hook's calls that the business has acted on.
+func (b *business) effects() (count int) {
+	b.with(func() { count = len(b.received) })
+	return count
 }

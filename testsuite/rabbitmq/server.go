@@ -40,8 +40,9 @@ type Server struct {
 	// ManagementURL is the management plugin's address. It takes the same user.
 	ManagementURL string
 
-	folder     string
-	epmd, node *process
+	folder      string
+	environment []string
+	epmd, node  *process
 }
 
 var shared struct {
@@ -144,7 +145,19 @@ func (s *Server) start(ctx context.Context) error {
 	if s.epmd, err = startProcess(ctx, s.folder, environment, "epmd"); err != nil {
 		return err
 	}
-	if s.node, err = startProcess(ctx, s.folder, environment, "rabbitmq-server"); err != nil {
+	s.environment = environment
+	return s.startNode(ctx)
+}
+
+// Restart stops the node and starts it again, with the same ports and files. Every connection is
+// lost, so it is not for the shared server.
+func (s *Server) Restart(ctx context.Context) error {
+	s.node.stop()
+	return s.startNode(ctx)
+}
+
+func (s *Server) startNode(ctx context.Context) (err error) {
+	if s.node, err = startProcess(ctx, s.folder, s.environment, "rabbitmq-server"); err != nil {
 		return err
 	}
 	return s.awaitReady(ctx)
