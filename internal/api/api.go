@@ -94,7 +94,7 @@ func (s *server) report(w http.ResponseWriter, r *http.Request) {
 	var err error = &http.MaxBytesError{}
 	if r.ContentLength <= record.MaxRequestBytes {
 		receipts, err = sessionOf(r.Context()).ReportRecords(r.Context(), r.PathValue("source"),
-			http.MaxBytesReader(w, r.Body, record.MaxRequestBytes), r.Header.Get("Idempotency-Key"))
+			http.MaxBytesReader(w, r.Body, record.MaxRequestBytes), r.ContentLength, r.Header.Get("Idempotency-Key"))
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		err = lazaret.Refuse(lazaret.ErrTooLarge, "the request is over the limit of %d MiB (and a record's is %d MiB)",

@@ -26,7 +26,11 @@ const (
 var ErrNotJSON = errors.New("the body is not JSON")
 
 // Program is a compiled program, safe for concurrent use.
-type Program struct{ code *gojq.Code }
+type Program struct {
+	code *gojq.Code
+	// path holds the field names of a program that is nothing else, such as .order.id.
+	path []string
+}
 
 // Compile returns nil for no text.
 func Compile(text string) (*Program, error) {
@@ -41,7 +45,7 @@ func Compile(text string) (*Program, error) {
 	if err != nil {
 		return nil, fmt.Errorf("jq: %w", err)
 	}
-	return &Program{code}, nil
+	return &Program{code, pathOf(text)}, nil
 }
 
 // Value is a JSON value. Numbers keep their digits.
@@ -122,7 +126,7 @@ func (p *Program) First(ctx context.Context, input Value) Value {
 
 // Test reports whether the program's first result on a body is true.
 func (p *Program) Test(ctx context.Context, body []byte) (bool, error) {
-	input, err := Parse(body)
+	input, err := ParseFor(body, p)
 	if err != nil {
 		return false, err
 	}

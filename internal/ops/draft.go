@@ -26,7 +26,6 @@ type draft struct {
 	destinations []sources.Destination
 	leftOut      []lazaret.LeftOut
 	hazards      []lazaret.Hazard
-	sample       []sampled
 	diff         string
 }
 

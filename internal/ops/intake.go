@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"runtime"
 	"strconv"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -12,9 +13,10 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
-// ReportRecords keeps the failure records of the input, all or none. idempotencyKey, if given,
-// identifies those that have no delivery id of their own, so that the request can be repeated.
-func (s Session) ReportRecords(ctx context.Context, source string, input io.Reader, idempotencyKey string) ([]lazaret.Receipt, error) {
+// ReportRecords keeps the failure records of the input, all or none. size is the input's, or negative
+// if unknown. idempotencyKey, if given, identifies those that have no delivery id of their own, so
+// that the request can be repeated.
+func (s Session) ReportRecords(ctx context.Context, source string, input io.Reader, size int64, idempotencyKey string) ([]lazaret.Receipt, error) {
 	token, err := s.require(ctx, mayReport)
 	if err != nil {
 		return nil, err
@@ -23,10 +25,8 @@ func (s Session) ReportRecords(ctx context.Context, source string, input io.Read
 	if err != nil {
 		return nil, err
 	}
-	queued := &inTurn{Reader: input, ctx: ctx, limits: s.ops.Limits}
-	defer queued.done()
 	var letters []lazaret.DeadLetter
-	err = record.Scan(queued, func(letter lazaret.DeadLetter) error {
+	buffer, err := s.ops.Limits.scan(ctx, input, size, func(letter lazaret.DeadLetter) error {
 		if len(letters) == record.MaxRecords {
 			return lazaret.Refuse(lazaret.ErrTooLarge, "a request holds at most %d records", record.MaxRecords)
 		}
@@ -40,6 +40,7 @@ func (s Session) ReportRecords(ctx context.Context, source string, input io.Read
 		letters = append(letters, letter)
 		return nil
 	})
+	defer runtime.KeepAlive(buffer)
 	if errors.Is(err, lazaret.ErrInvalid) || errors.Is(err, lazaret.ErrTooLarge) {
 		// The refusal itself can quote the record, and goes to the sender alone.
 		s.ops.Alerts.Refused(target.Name, token.Person, errors.Unwrap(err))

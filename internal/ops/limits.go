@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"sync"
@@ -8,6 +9,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/bulk"
+	"github.com/lazaret-dlq/lazaret/internal/record"
 )
 
 // Limits keeps one sender from using up the server.
@@ -15,13 +18,12 @@ type Limits struct {
 	perSecond int
 	// limiters holds a *rate.Limiter for each person.
 	limiters sync.Map
-	// turn is held by the one large request that is being read.
-	turn chan struct{}
+	requests *bulk.Budget
 }
 
 // NewLimits allows each person that many requests a second.
 func NewLimits(perSecond int) *Limits {
-	return &Limits{perSecond: perSecond, turn: make(chan struct{}, 1)}
+	return &Limits{perSecond: perSecond, requests: bulk.NewBudget(requestsAtOnce)}
 }
 
 // Admit counts a request, and refuses one too many.
@@ -36,34 +38,35 @@ func (l *Limits) Admit(token lazaret.Token) error {
 	return lazaret.Refuse(lazaret.ErrTooFast, "%s is over the limit of %d requests a second; try again, with more records in each request", token.Person, l.perSecond)
 }
 
-// largeRequest is how much of a request is read before it must wait its turn.
-const largeRequest = 8 << 20
+const (
+	// largeRequest is the size from which a request is read into one buffer, and waits for room.
+	largeRequest = 8 << 20
+	// requestsAtOnce is how many bytes of such requests are in memory together.
+	requestsAtOnce = 128 << 20
+)
 
-// inTurn reads large requests one at a time, so that their memory does not add up.
-type inTurn struct {
-	io.Reader
-	ctx    context.Context //nolint:containedctx // Read takes none.
-	limits *Limits
-	read   int
-	holds  bool
-}
-
-func (r *inTurn) Read(into []byte) (int, error) {
-	if r.read > largeRequest && !r.holds {
-		select {
-		case r.limits.turn <- struct{}{}:
-			r.holds = true
-		case <-r.ctx.Done():
-			return 0, r.ctx.Err()
+// scan reads the records of a request of that size, which is negative if it is not known. A large
+// one keeps its room for as long as the buffer is kept alive.
+func (l *Limits) scan(ctx context.Context, input io.Reader, size int64, visit func(lazaret.DeadLetter) error) (buffer []byte, _ error) {
+	if size < 0 {
+		start, err := io.ReadAll(io.LimitReader(input, largeRequest+1))
+		if err != nil {
+			return nil, err
+		}
+		if input, size = io.MultiReader(bytes.NewReader(start), input), int64(len(start)); size > largeRequest {
+			size = record.MaxRequestBytes
 		}
 	}
-	n, err := r.Reader.Read(into)
-	r.read += n
-	return n, err
-}
-
-func (r *inTurn) done() {
-	if r.holds {
-		<-r.limits.turn
+	if size <= largeRequest {
+		return nil, record.Scan(input, visit)
 	}
+	buffer, err := l.requests.Allocate(ctx, int(size)+bytes.MinRead)
+	if err != nil {
+		return nil, err
+	}
+	whole := bytes.NewBuffer(buffer[:0])
+	if _, err := whole.ReadFrom(input); err != nil {
+		return nil, err
+	}
+	return buffer, record.ScanWhole(whole.Bytes(), visit)
 }

@@ -62,12 +62,9 @@ func (s Session) DryRun(ctx context.Context, proposal lazaret.Proposal) (lazaret
 	}
 	run := lazaret.DryRun{Cases: len(d.members), Terms: d.terms, Outlook: d.outlook(d.members, nil), Diff: d.diff}
 	if d.terms.Verifier != nil && len(d.members) > 0 {
-		if err := s.ops.takeSample(ctx, d); err != nil {
-			return run, err
-		}
-		run.Sampled, run.Verdicts = d.askSample(ctx)
+		run.Sampled, run.Verdicts, err = s.ops.askSample(ctx, d)
 	}
-	return run, nil
+	return run, err
 }
 
 func (o *Ops) freeze(ctx context.Context, d *draft, proposer, rule string) (store.Plan, error) {

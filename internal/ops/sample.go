@@ -2,6 +2,7 @@ package ops
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -46,45 +47,48 @@ func (o *Ops) sampleOf(ctx context.Context, source *sources.Source, terms lazare
 	return s, nil
 }
 
-// takeSample picks cases from all over the selection.
-func (o *Ops) takeSample(ctx context.Context, d *draft) error {
-	size, began := min(sampleSize, len(d.members)), time.Now()
-	for i := len(d.sample); i < size && time.Since(began) < sampleTime; i++ {
+// sample picks cases from all over the selection. They are opened one by one, as they may be large.
+func (d *draft) sample() (caseIDs []string) {
+	size := min(sampleSize, len(d.members))
+	for i := range size {
 		// The added i keeps a pattern with a short period, such as every other case, from hiding.
 		stride := len(d.members) / size
-		s, err := o.sampleOf(ctx, d.source, d.terms, d.editedBody, d.members[i*len(d.members)/size+i%stride].ID)
-		if err != nil {
-			return err
-		}
-		d.sample = append(d.sample, s)
+		caseIDs = append(caseIDs, d.members[i*len(d.members)/size+i%stride].ID)
 	}
-	return nil
+	return caseIDs
 }
 
 // tryRewrite runs a rewrite on the sample, and refuses one that works on none of it.
 func (o *Ops) tryRewrite(ctx context.Context, d *draft) error {
-	if err := o.takeSample(ctx, d); err != nil {
-		return err
-	}
-	var failed []sampled
-	for _, s := range d.sample {
-		if s.problem != nil {
-			failed = append(failed, s)
+	var (
+		tried, failed int
+		firstFailed   string
+		cause         error
+	)
+	began := time.Now()
+	for _, caseID := range d.sample() {
+		s, err := o.sampleOf(ctx, d.source, d.terms, d.editedBody, caseID)
+		if err != nil {
+			return err
+		}
+		if tried++; s.problem != nil {
+			failed, firstFailed, cause = failed+1, cmp.Or(firstFailed, caseID), cmp.Or(cause, s.problem)
 		} else if d.diff == "" {
 			d.diff = diff(s.call, *d.terms.Rewrite)
 		}
+		if time.Since(began) > sampleTime {
+			break
+		}
 	}
-	if len(failed) == len(d.sample) {
-		return invalid("the new message cannot be made for %s: %v", failed[0].call.CaseID, failed[0].problem)
+	if failed > 0 && failed == tried {
+		return invalid("the new message cannot be made for %s: %v", firstFailed, cause)
 	}
-	if len(failed) > 0 {
-		d.warn(true, lazaret.HazardRewrite, "the new message cannot be made for %d of %d sampled cases, such as %s; each such case counts as a failure",
-			len(failed), len(d.sample), failed[0].call.CaseID)
-	}
+	d.warn(failed > 0, lazaret.HazardRewrite, "the new message cannot be made for %d of %d sampled cases, such as %s; each such case counts as a failure",
+		failed, tried, firstFailed)
 	return nil
 }
 
-func (d *draft) askSample(ctx context.Context) (asked int, verdicts map[lazaret.Verdict]int) {
+func (o *Ops) askSample(ctx context.Context, d *draft) (asked int, verdicts map[lazaret.Verdict]int, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, sampleTime)
 	defer cancel()
 	var (
@@ -93,20 +97,24 @@ func (d *draft) askSample(ctx context.Context) (asked int, verdicts map[lazaret.
 	)
 	verdicts = map[lazaret.Verdict]int{}
 	questions.SetLimit(sampleAtOnce)
-	for _, s := range d.sample {
+	for _, caseID := range d.sample() {
 		questions.Go(func() error {
-			if s.problem == nil && ctx.Err() == nil {
-				verdict := d.source.Ask(ctx, s.call).Verdict
-				mu.Lock()
-				defer mu.Unlock()
-				asked++
-				verdicts[verdict]++
+			s, err := o.sampleOf(ctx, d.source, d.terms, d.editedBody, caseID)
+			if ctx.Err() != nil || s.problem != nil {
+				return nil //nolint:nilerr // The sample is just smaller.
+			} else if err != nil {
+				return err
 			}
+			verdict := d.source.Ask(ctx, s.call).Verdict
+			mu.Lock()
+			defer mu.Unlock()
+			asked++
+			verdicts[verdict]++
 			return nil
 		})
 	}
-	_ = questions.Wait()
-	return asked, verdicts
+	err := questions.Wait()
+	return asked, verdicts, err
 }
 
 func (o *Ops) planDiff(ctx context.Context, token lazaret.Token, source *sources.Source, plan store.Plan) (string, error) {

@@ -56,9 +56,9 @@ func (m Message) body() ([]byte, error) {
 	case !hasPayload:
 		return nil, nil
 	case m.Payload[0] == '"':
-		var text string
+		text := plainText{}
 		err := json.Unmarshal(m.Payload, &text)
-		return append([]byte{}, text...), err
+		return text, err
 	}
 	return m.Payload, nil
 }

@@ -21,10 +21,18 @@ func Scan(input io.Reader, visit func(lazaret.DeadLetter) error) error {
 	return s.scan(input, func(raw []byte) error {
 		letter, err := Parse(raw)
 		if err != nil {
-			return lazaret.Refuse(lazaret.ErrInvalid, "record %d, on line %d: %v", s.count, s.lineAt(s.done-int64(len(raw))), err)
+			return badRecord(s.count, s.lineAt(s.done-int64(len(raw))), err)
 		}
 		return visit(letter)
 	})
+}
+
+func badRecord(number, line int, cause error) error {
+	return lazaret.Refuse(lazaret.ErrInvalid, "record %d, on line %d: %v", number, line, cause)
+}
+
+func tooLarge(number int) error {
+	return lazaret.Refuse(lazaret.ErrTooLarge, "record %d is over the limit of %d MiB", number, MaxRecordBytes>>20)
 }
 
 // Split is Scan without the parsing: visit gets each record's JSON, to keep.
@@ -124,7 +132,7 @@ func (s *scanner) broken(err error) error {
 	_, syntax := errors.AsType[*json.SyntaxError](err)
 	switch {
 	case errors.Is(err, errTooLarge):
-		return lazaret.Refuse(lazaret.ErrTooLarge, "record %d is over the limit of %d MiB", s.count+1, MaxRecordBytes>>20)
+		return tooLarge(s.count + 1)
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return lazaret.Refuse(lazaret.ErrInvalid, "line %d: invalid JSON: the input ends in the middle of a value", s.lineAt(s.read-1))
 	case !syntax:

@@ -72,7 +72,7 @@ func (s *Source) Keys(ctx context.Context, message lazaret.Message) (business, o
 	if s.businessKey == nil && s.orderingKey == nil {
 		return "", message.OrderingKey
 	}
-	body, err := jq.Parse(message.Body)
+	body, err := jq.ParseFor(message.Body, s.businessKey, s.orderingKey)
 	if err != nil {
 		return "", message.OrderingKey
 	}
