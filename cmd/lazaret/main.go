@@ -26,7 +26,12 @@ func adapters() []broker.Adapter {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if err := newRoot().ExecuteContext(ctx); err != nil {
+	stopProfile, err := startProfile()
+	if err == nil {
+		err = newRoot().ExecuteContext(ctx)
+		stopProfile()
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "lazaret:", present.Safe(err.Error()))
 		os.Exit(1)
 	}
