@@ -31,6 +31,8 @@ type CaseInput struct {
 	Audit      []lazaret.Fact `json:"audit,omitempty"`
 	CaseID     string         `json:"case_id"`
 	Generation int            `json:"generation"`
+	// PlanID names a plan that released the case before it had a workflow. Like a signal, it only says where in the store to look.
+	PlanID string `json:"plan_id,omitempty"`
 	// Heard is the last decision that an earlier run recorded.
 	Heard int64 `json:"heard,omitempty"`
 }
@@ -47,7 +49,7 @@ type PlanInput struct {
 	Heard     int64 `json:"heard,omitempty"`
 }
 
-func caseInput(c store.Case) CaseInput {
+func caseInput(c store.Case, planID string) CaseInput {
 	opening := lazaret.Fact{At: c.FirstSeen, Step: lazaret.StepQuarantined, Summary: "dead letter stored from source " + c.Source}
 	switch {
 	case c.Generation > 1:
@@ -57,7 +59,7 @@ func caseInput(c store.Case) CaseInput {
 	case c.LinkedTo != "":
 		opening.Summary += "; it is linked to " + c.LinkedTo
 	}
-	return CaseInput{Audit: []lazaret.Fact{opening}, CaseID: c.ID, Generation: c.Generation}
+	return CaseInput{Audit: []lazaret.Fact{opening}, CaseID: c.ID, Generation: c.Generation, PlanID: planID}
 }
 
 func planInput(p store.Plan, rehearse bool) PlanInput {

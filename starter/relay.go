@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -14,6 +15,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/signals"
 )
@@ -21,11 +23,13 @@ import (
 const (
 	// Small batches let an operator's decision pass a long queue within a moment.
 	relayBatch = 32
-	// The embedded server has one writer, so more callers would only wait longer.
-	signalCallers = 8
-	startCallers  = 4
-	retryAfter    = time.Second
-	callTimeout   = 15 * time.Second
+	// The embedded server commits together what its callers ask for together.
+	signalCallers = 32
+	startCallers  = 16
+	// longestYield is how long the backlog of starts gives way to other work between two batches.
+	longestYield = 2 * time.Second
+	retryAfter   = time.Second
+	callTimeout  = 15 * time.Second
 )
 
 // Relay tells Temporal what the store has committed. Each start and signal arrives at least once.
@@ -33,11 +37,13 @@ type Relay struct {
 	starter  *Starter
 	temporal client.Client
 	log      *slog.Logger
+	// delivered counts the posts since the backlog of starts last looked.
+	delivered atomic.Int64
 }
 
 // Relay returns the starter's relay to that Temporal.
 func (s *Starter) Relay(temporal client.Client, log *slog.Logger) *Relay {
-	return &Relay{s, temporal, log}
+	return &Relay{starter: s, temporal: temporal, log: log}
 }
 
 // Run delivers the outbox, and starts the workflows of new cases, until ctx ends.
@@ -82,15 +88,28 @@ func (r *Relay) startSome(ctx context.Context, arrivals store.Change) (bool, err
 	if err := r.starter.store.MarkStarted(ctx, cases...); err != nil {
 		return false, err
 	}
+	if len(cases) < relayBatch {
+		return true, nil
+	}
 	select {
 	case <-arrivals:
-		if len(cases) == relayBatch {
-			// Emptying the broker comes first: in a flood, starts take a fifth of the time.
-			return true, store.Sleep(ctx, min(4*time.Since(began), 2*time.Second))
-		}
+		// Emptying the broker comes first: in a flood, starts take a fifth of the time.
+		return true, store.Sleep(ctx, min(4*time.Since(began), longestYield))
 	default:
+		return true, r.yieldToPlans(ctx)
 	}
-	return true, nil
+}
+
+// yieldToPlans waits while plans release cases briskly. Those need the machine more, and a case that
+// is released before its start costs half as much.
+func (r *Relay) yieldToPlans(ctx context.Context) error {
+	const look, brisk = 250 * time.Millisecond, 10
+	for waited, enough := time.Duration(0), int64(1); waited < longestYield && r.delivered.Swap(0) >= enough; waited, enough = waited+look, brisk {
+		if err := store.Sleep(ctx, look); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // StartCase makes sure that a case's workflow exists, ahead of any backlog.
@@ -98,15 +117,23 @@ func (r *Relay) StartCase(ctx context.Context, c store.Case) error {
 	if c.Started {
 		return nil
 	}
+	_, err := r.start(ctx, c, "")
+	return err
+}
+
+// start reports whether the workflow is a new one, which has then been told of the plan, if one is given.
+func (r *Relay) start(ctx context.Context, c store.Case, planID string) (fresh bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	// Where the workflow exists already, this returns it.
 	_, err := r.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: c.WorkflowID, TaskQueue: TaskQueue, EnableEagerStart: true,
+		ID: c.WorkflowID, TaskQueue: TaskQueue, EnableEagerStart: true, WorkflowExecutionErrorWhenAlreadyStarted: true,
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		TypedSearchAttributes: temporal.NewSearchAttributes(BySource.ValueSet(c.Source), ByGroup.ValueSet(c.Group)),
-	}, CaseWorkflow, caseInput(c))
-	return err
+	}, CaseWorkflow, caseInput(c, planID))
+	if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (r *Relay) deliverSome(ctx context.Context, _ store.Change) (bool, error) {
@@ -119,53 +146,76 @@ func (r *Relay) deliverSome(ctx context.Context, _ store.Change) (bool, error) {
 		target := cmp.Or(post.CaseID, post.PlanID)
 		byWorkflow[target] = append(byWorkflow[target], i)
 	}
-	failures := make([]error, len(posts))
+	failures, started := make([]error, len(posts)), make([]*store.Case, len(posts))
 	var deliveries errgroup.Group
 	deliveries.SetLimit(signalCallers)
 	for _, inOrder := range byWorkflow {
 		deliveries.Go(func() error {
 			for _, i := range inOrder {
-				failures[i] = r.deliver(ctx, posts[i])
+				started[i], failures[i] = r.deliver(ctx, posts[i])
 			}
 			return nil
 		})
 	}
 	_ = deliveries.Wait()
 
-	var delivered, failed []int64
+	var (
+		delivered, failed []int64
+		running           []store.Case
+	)
 	for i, post := range posts {
 		if failures[i] == nil {
 			delivered = append(delivered, post.Seq)
 		} else {
 			failed = append(failed, post.Seq)
 		}
+		if started[i] != nil {
+			running = append(running, *started[i])
+		}
 	}
-	if err := r.starter.store.Settle(ctx, delivered, failed, retryAfter); err != nil || len(delivered) > 0 {
+	r.delivered.Add(int64(len(delivered)))
+	// Side by side, the two writes share a commit. Either can be lost without the other.
+	var writes errgroup.Group
+	if len(running) > 0 {
+		writes.Go(func() error { return r.starter.store.MarkStarted(ctx, running...) })
+	}
+	writes.Go(func() error { return r.starter.store.Settle(ctx, delivered, failed, retryAfter) })
+	if err := writes.Wait(); err != nil || len(delivered) > 0 {
 		return true, err
 	}
 	return false, failures[0]
 }
 
-func (r *Relay) deliver(ctx context.Context, post store.Post) error {
+// deliver returns the case whose workflow it had to start, if any.
+func (r *Relay) deliver(ctx context.Context, post store.Post) (started *store.Case, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if post.CaseID == "" {
-		return r.tellPlan(ctx, post)
+		return nil, r.tellPlan(ctx, post)
 	}
 	c, err := r.starter.store.Case(ctx, post.CaseID)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := r.StartCase(ctx, c); err != nil {
-		return err
+	if !c.Started {
+		offer := ""
+		if post.Signal == lazaret.SignalPlan {
+			offer = post.PlanID
+		}
+		fresh, err := r.start(ctx, c, offer)
+		if err != nil {
+			return nil, err
+		}
+		if started = &c; fresh && offer != "" {
+			return started, nil
+		}
 	}
-	found, err := r.signal(ctx, c.WorkflowID, post)
-	if err != nil || found {
-		return err
+	if found, err := r.signal(ctx, c.WorkflowID, post); err != nil || found {
+		return started, err
 	}
 	// Either the case has closed, or its workflow was terminated or lost and the next must hear this.
 	if again, err := r.starter.store.Regenerate(ctx, c); err != nil || !again {
-		return err
+		return started, err
 	}
 	r.log.Warn("the workflow of an open case is gone; starting its next generation", "case", c.ID)
 	return r.deliver(ctx, post)

@@ -35,6 +35,10 @@ func Case(ctx workflow.Context, in starter.CaseInput) (CaseStatus, error) {
 		return c.status, err
 	}
 
+	if in.PlanID != "" {
+		c.offers = []string{in.PlanID}
+	}
+
 	c.investigate()
 	for !c.closed() {
 		switch {
