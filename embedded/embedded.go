@@ -37,13 +37,13 @@ type Node struct {
 	TemporalAddress string
 
 	ports    addresses
+	files    files
 	server   temporal.Server
 	client   client.Client
 	stopping atomic.Bool
 }
 
-// Start opens the data folder, and starts the server and the engine. The server keeps its
-// database files open until the process ends.
+// Start opens the data folder, and starts the server and the engine.
 func Start(ctx context.Context, options Options) (_ *Node, err error) {
 	options.DataDir, options.Logger = cmp.Or(options.DataDir, datadir.Default), cmp.Or(options.Logger, slog.Default())
 	if err := checkVersions(ctx, datadir.Dir(options.DataDir)); err != nil {
@@ -64,8 +64,8 @@ func Start(ctx context.Context, options Options) (_ *Node, err error) {
 	}
 	n.client, err = dialOnceHealthy(ctx, client.Options{
 		HostPort: n.TemporalAddress, Namespace: lazaret.Namespace, Identity: "lazaret", Logger: worker.TemporalLogger(quietOnStop(options.Logger, &n.stopping)),
-		Credentials: client.NewAPIKeyStaticCredentials(gate.engineKey), ConnectionOptions: client.ConnectionOptions{TLSDisabled: true},
-		WorkerHeartbeatInterval: -1,
+		Credentials: client.NewAPIKeyStaticCredentials(gate.engineKey), WorkerHeartbeatInterval: -1,
+		ConnectionOptions: client.ConnectionOptions{TLSDisabled: true, GrpcCompression: &client.GrpcCompressionNone{}},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to the embedded Temporal: %w", err)
@@ -89,15 +89,14 @@ func (n *Node) startServer(ctx context.Context, options Options, gate *gate) err
 		return err
 	}
 	n.ports, n.TemporalAddress = addresses, addresses.frontend.String()
-	files, err := prepareFiles(ctx, datadir.Dir(options.DataDir))
-	if err != nil {
+	if n.files, err = prepareFiles(ctx, datadir.Dir(options.DataDir)); err != nil {
 		return err
 	}
 	internode, err := newInternodeTLS()
 	if err != nil {
 		return err
 	}
-	server, err := temporal.NewServer(serverOptions(addresses, files, gate, internode, serverLogger{quietOnStop(options.Logger, &n.stopping)})...)
+	server, err := temporal.NewServer(serverOptions(addresses, n.files, gate, internode, serverLogger{quietOnStop(options.Logger, &n.stopping)})...)
 	if err != nil {
 		return err
 	}
@@ -119,7 +118,7 @@ func (n *Node) Close() error {
 		err = n.server.Stop()
 	}
 	// The folder is freed last, once nothing writes to it.
-	return errors.Join(err, n.Engine.Close())
+	return errors.Join(err, n.files.close(), n.Engine.Close())
 }
 
 const anyLoopbackPort = "127.0.0.1:0"

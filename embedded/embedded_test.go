@@ -124,7 +124,10 @@ func TestTheServerSyncsItsWritesAndCallsNobody(t *testing.T) {
 	t.Parallel()
 	files, err := prepareFiles(t.Context(), datadir.Dir(t.TempDir()))
 	require.NoError(t, err)
-	require.Equal(t, "FULL", files.main.ConnectAttributes["synchronous"])
+	defer files.close()
+	var synchronous int
+	require.NoError(t, files.main.connection.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&synchronous))
+	require.Equal(t, 2, synchronous, "FULL")
 	require.False(t, dynamicconfig.EnableServerVersionCheck.Get(dynamicconfig.NewCollection(tuning(), serverLogger{slog.New(slog.DiscardHandler)}))())
 }
 

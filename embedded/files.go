@@ -13,8 +13,12 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/server/common/config"
+	"go.temporal.io/server/common/log"
+	"go.temporal.io/server/common/metrics"
+	persistencesql "go.temporal.io/server/common/persistence/sql"
 	"go.temporal.io/server/common/persistence/sql/sqlplugin"
 	sqliteplugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
+	"go.temporal.io/server/common/resolver"
 	schema "go.temporal.io/server/schema/sqlite"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -24,7 +28,22 @@ import (
 	"github.com/lazaret-dlq/lazaret/worker"
 )
 
-type files struct{ main, visibility *config.SQL }
+type files struct{ main, visibility openFile }
+
+type openFile struct {
+	settings   *config.SQL
+	plugin     sqlplugin.DB
+	connection *sql.DB
+}
+
+func (f files) close() (err error) {
+	for _, file := range []openFile{f.main, f.visibility} {
+		if file.connection != nil {
+			err = errors.Join(err, file.connection.Close())
+		}
+	}
+	return err
+}
 
 // database is one of the server's two files. Visibility has its own, so that its writes do not
 // hold up workflows.
@@ -66,29 +85,32 @@ func prepareFiles(ctx context.Context, dir datadir.Dir) (f files, err error) {
 		return f, err
 	}
 	namespace.Detail.Config.Retention = durationpb.New(worker.Retention)
-	return f, schema.CreateNamespaces(f.main, namespace)
+	return f, schema.CreateNamespaces(f.main.settings, namespace)
 }
 
-func (d database) prepare(ctx context.Context, dir datadir.Dir) (*config.SQL, error) {
+func (d database) prepare(ctx context.Context, dir datadir.Dir) (f openFile, _ error) {
 	if !dir.Has(d.file) {
 		if err := d.create(ctx, dir); err != nil {
-			return nil, fmt.Errorf("create %s: %w", dir.Path(d.file), err)
+			return f, fmt.Errorf("create %s: %w", dir.Path(d.file), err)
 		}
 	}
 	path, err := filepath.Abs(dir.Path(d.file))
 	if err != nil {
-		return nil, err
+		return f, err
 	}
 	if err := d.migrate(ctx, dir); err != nil {
-		return nil, err
+		return f, err
 	}
-	return &config.SQL{
-		PluginName: sqliteplugin.PluginName, DatabaseName: datadir.EscapeSQLitePath(path),
-		ConnectAttributes: map[string]string{
-			"mode": "rw", "journal_mode": "wal", "synchronous": d.synchronous,
-			"busy_timeout": "10000", "cache_size": "-32768", "wal_autocheckpoint": "8000",
-		},
-	}, nil
+	f.settings = &config.SQL{
+		PluginName: sqliteplugin.PluginName, DatabaseName: datadir.EscapeSQLitePath(path), ConnectAttributes: map[string]string{"mode": "rw"},
+	}
+	f.plugin, err = persistencesql.NewSQLDB(sqlplugin.DbKindUnknown, f.settings, resolver.NewNoopResolver(), log.NewNoopLogger(), metrics.NoopMetricsHandler)
+	if err != nil {
+		return f, err
+	}
+	f.connection, err = keepStatements(f.plugin, "file:"+f.settings.DatabaseName+"?mode=rw&_time_format=sqlite&_pragma=busy_timeout(10000)"+
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous("+d.synchronous+")&_pragma=cache_size(-16384)&_pragma=wal_autocheckpoint(8000)&_pragma=temp_store(MEMORY)")
+	return f, err
 }
 
 // create builds the file under another name, so that a crash leaves no half-made database.

@@ -36,7 +36,7 @@ func serverOptions(a addresses, files files, gate *gate, internode internodeTLS,
 			PublicClient: config.PublicClient{HostPort: a.frontend.String()},
 			Persistence: config.Persistence{
 				DefaultStore: "main", VisibilityStore: "visibility", NumHistoryShards: 1,
-				DataStores: map[string]config.DataStore{"main": {SQL: files.main}, "visibility": {SQL: files.visibility}},
+				DataStores: map[string]config.DataStore{"main": {SQL: files.main.settings}, "visibility": {SQL: files.visibility.settings}},
 			},
 			ClusterMetadata: &cluster.Config{
 				FailoverVersionIncrement: 10, MasterClusterName: clusterName, CurrentClusterName: clusterName,
@@ -46,6 +46,7 @@ func serverOptions(a addresses, files files, gate *gate, internode internodeTLS,
 			},
 			DCRedirectionPolicy: config.DCRedirectionPolicy{Policy: "noop"},
 		}),
+		temporal.WithPersistenceFactoryProvider(sharedCommits(files.main.plugin)),
 		temporal.ForServices(names),
 		temporal.WithStaticHosts(hosts),
 		temporal.WithLogger(logger),
@@ -70,6 +71,8 @@ func tuning() dynamicconfig.StaticClient {
 		dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 100,
 		// By default tasks are read 20 times a second, which adds up to 50 ms to every signal.
 		dynamicconfig.TransferProcessorMaxPollRPS.Key(): 500,
+		// By default a shard writes one step at a time, which leaves nothing to commit together.
+		dynamicconfig.ShardIOConcurrency.Key(): maxGroup,
 		// A slow disk should slow the shard down, not make it reload.
 		dynamicconfig.ShardIOTimeout.Key():                                      30 * time.Second,
 		dynamicconfig.TransferProcessorSchedulerWorkerCount.Key():               taskWorkers,
