@@ -29,7 +29,7 @@ func BenchmarkStart(b *testing.B) {
 
 func BenchmarkIntake(b *testing.B) {
 	const count = 50_000
-	w := newWorld(b)
+	w := newWorld(b, scenario{})
 	n := w.lazaret(b)
 	var singles []time.Duration
 	for range 201 {
@@ -39,6 +39,18 @@ func BenchmarkIntake(b *testing.B) {
 	}
 	b.ReportMetric(milliseconds(median(singles)), "one-record-ms")
 
+	batches := make([]lazaret.DeadLetter, count)
+	for i := range batches {
+		batches[i] = w.letter()
+	}
+	b.ReportMetric(count/timed(func() {
+		for batch := range slices.Chunk(batches, 500) {
+			must[[]lazaret.Receipt](b)(n.api.Report(b.Context(), "orders", batch...))
+		}
+	}).Seconds(), "posted/s")
+
+	n.Kill()
+	n = w.lazaret(b)
 	var file bytes.Buffer
 	for range count {
 		file.Write(append(must[[]byte](b)(record.Format(w.letter(), nil)), '\n'))
@@ -48,30 +60,69 @@ func BenchmarkIntake(b *testing.B) {
 }
 
 func BenchmarkOneCase(b *testing.B) {
-	w := newWorld(b)
+	w := newWorld(b, scenario{})
 	n := w.lazaret(b)
 	var latencies []time.Duration
-	for done := range int64(41) {
+	for range 41 {
 		w.deadLetter(b, 1)
-		n.awaitDrained(w)
-		plan := must[lazaret.PlanDetail](b)(n.api.Propose(b.Context(), everything())).Plan
-		time.Sleep(100 * time.Millisecond)
-		approved := time.Now()
-		must[lazaret.Decision](b)(n.approver.Approve(b.Context(), plan))
-		n.until(time.Millisecond, func() bool { return w.effects.Load() > done })
-		latencies = append(latencies, time.Unix(0, w.lastApplied.Load()).Sub(approved))
-		n.until(10*time.Millisecond, func() bool { return !n.plan(plan.ID).State.Live() })
+		n.awaitDrained()
+		latencies = append(latencies, n.approvalToConsumer(n.everything()))
 	}
 	b.ReportMetric(milliseconds(median(latencies)), "approval-to-consumer-ms")
+}
+
+// approvalToConsumer carries out a proposal for one case.
+func (n *node) approvalToConsumer(proposal lazaret.Proposal) time.Duration {
+	plan, before := n.propose(proposal), n.world.effects.Load()
+	time.Sleep(100 * time.Millisecond)
+	approved := time.Now()
+	n.approve(plan)
+	until(time.Millisecond, func() bool { return n.world.effects.Load() > before })
+	n.awaitResolved(plan)
+	return time.Unix(0, n.world.lastApplied.Load()).Sub(approved)
+}
+
+// BenchmarkBacklog approves single cases while a flood's workflows wait to start, and then measures
+// what they cost once all are waiting.
+func BenchmarkBacklog(b *testing.B) {
+	w := newWorld(b, scenario{})
+	n := w.lazaret(b)
+	began := time.Now()
+	n.load(*backlog)
+	var latencies []time.Duration
+	for range 21 {
+		w.deadLetter(b, 1)
+		n.awaitDrained()
+		last := n.everything()
+		last.Select.MessageID = w.lastID
+		latencies = append(latencies, n.approvalToConsumer(last))
+	}
+	b.ReportMetric(milliseconds(median(latencies)), "approval-to-consumer-ms")
+	b.ReportMetric(float64(n.unstarted()), "unstarted-after-the-approvals")
+
+	peak := 0.0
+	until(time.Second, func() bool { peak = max(peak, n.residentMB()); return n.unstarted() == 0 })
+	b.ReportMetric(float64(*backlog)/time.Since(began).Seconds(), "starts/s")
+	b.ReportMetric(peak, "peak-MB")
+
+	// The last workflow tasks' timers fire, and the server sweeps up after them.
+	const settling, watched = 45 * time.Second, 30 * time.Second
+	time.Sleep(settling)
+	used := n.cpuTime()
+	time.Sleep(watched)
+	b.ReportMetric(100*(n.cpuTime()-used).Seconds()/watched.Seconds(), "waiting-%-of-a-core")
+	b.ReportMetric(n.residentMB(), "waiting-MB")
+	b.ReportMetric(milliseconds(timed(func() { n.Stop(); n.Start() })), "restart-ms")
+	b.ReportMetric(n.residentMB(), "restarted-MB")
 }
 
 // BenchmarkIncident takes one large incident from the dead-letter queue to its end, under one plan.
 func BenchmarkIncident(b *testing.B) {
 	count, ctx := *incident, b.Context()
-	w := newWorld(b)
+	w := newWorld(b, scenario{})
 	w.deadLetter(b, count)
 	n := w.lazaret(b)
-	b.ReportMetric(float64(count)/timed(func() { n.awaitDrained(w) }).Seconds(), "drained/s")
+	b.ReportMetric(float64(count)/timed(func() { n.awaitDrained() }).Seconds(), "drained/s")
 
 	// The workflows are still being started, as they would be when an operator is paged.
 	command := func(name string, args ...string) {
@@ -83,16 +134,16 @@ func BenchmarkIncident(b *testing.B) {
 	command("dry-run", "recover", "--source", "orders", "--route", "replay", "--dry-run")
 	command("jq-dry-run", "recover", "--where", ".lines[0].quantity > 4", "--route", "replay", "--dry-run")
 	var plan lazaret.Plan
-	b.ReportMetric(milliseconds(timed(func() { plan = must[lazaret.PlanDetail](b)(n.api.Propose(ctx, everything())).Plan })), "propose-ms")
+	b.ReportMetric(milliseconds(timed(func() { plan = n.propose(n.everything()) })), "propose-ms")
 
 	began := time.Now()
-	must[lazaret.Decision](b)(n.approver.Approve(ctx, plan))
+	n.approve(plan)
 	var (
 		memory [10][]float64
 		pauses []time.Duration
 		idle   time.Duration
 	)
-	n.until(time.Second, func() bool {
+	until(250*time.Millisecond, func() bool {
 		plan = n.plan(plan.ID)
 		tenth := min(9, 10*plan.Progress.Outcomes.Total()/count)
 		if memory[tenth] = append(memory[tenth], n.residentMB()); tenth > len(pauses) && plan.Progress.Waiting > 1000 {

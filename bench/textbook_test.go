@@ -16,43 +16,19 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/embedded"
 	"github.com/lazaret-dlq/lazaret/internal/triage"
+	"github.com/lazaret-dlq/lazaret/starter"
 	"github.com/lazaret-dlq/lazaret/testsuite/binary"
 )
 
-// BenchmarkLifecycle times dead-letter queue to verified and closed, beside what a team would write instead.
-func BenchmarkLifecycle(b *testing.B) {
-	const ours, theirs = 3000, 400
-	var rate, baseline float64
-	b.Run("textbook", func(b *testing.B) {
-		baseline = theirs / runTextbook(b, theirs).Seconds()
-		b.ReportMetric(baseline, "lifecycles/s")
-	})
-	b.Run("lazaret", func(b *testing.B) {
-		w := newWorld(b)
-		n := w.lazaret(b)
-		rate = ours / timed(func() {
-			w.deadLetter(b, ours)
-			n.awaitDrained(w)
-			plan := must[lazaret.PlanDetail](b)(n.api.Propose(b.Context(), everything())).Plan
-			must[lazaret.Decision](b)(n.approver.Approve(b.Context(), plan))
-			n.until(100*time.Millisecond, func() bool { return !n.plan(plan.ID).State.Live() })
-			require.Equal(b, lazaret.Tally{lazaret.OutcomeResolved: ours}, n.plan(plan.ID).Progress.Outcomes)
-		}).Seconds()
-		b.ReportMetric(rate, "lifecycles/s")
-		if baseline > 0 {
-			b.ReportMetric(rate/baseline, "x-textbook")
-		}
-	})
-}
-
-var textbookState = temporal.NewSearchAttributeKeyKeyword("State")
+// textbookState is a keyword that both servers have.
+var textbookState = starter.ByGroup
 
 // textbookCase has three ordinary activities, an approval signal, and a search attribute per state.
 func textbookCase(ctx workflow.Context, letter lazaret.DeadLetter) error {
@@ -77,8 +53,8 @@ func textbookCase(ctx workflow.Context, letter lazaret.DeadLetter) error {
 }
 
 type textbookActivities struct {
-	sender      *azservicebus.Sender
-	verifierURL string
+	sender *azservicebus.Sender
+	world  *world
 }
 
 func (textbookActivities) Investigate(letter lazaret.DeadLetter) (lazaret.Class, error) {
@@ -87,31 +63,54 @@ func (textbookActivities) Investigate(letter lazaret.DeadLetter) (lazaret.Class,
 }
 
 func (a textbookActivities) Replay(ctx context.Context, letter lazaret.DeadLetter) error {
+	if a.world.byHook {
+		return post(a.world.hookURL, letter, new(string))
+	}
 	return a.sender.SendMessage(ctx, &azservicebus.Message{MessageID: &letter.Message.ID, Body: letter.Message.Body}, nil)
 }
 
 func (a textbookActivities) Verify(letter lazaret.DeadLetter) error {
-	response, err := http.Post(a.verifierURL, "application/json", bytes.NewBufferString(`{"message_id": "`+letter.Message.ID+`"}`))
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
 	var answer lazaret.Answer
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || answer.Verdict == lazaret.Confirmed {
+	if err := post(a.world.verifierURL, letter, &answer); err != nil || answer.Verdict == lazaret.Confirmed {
 		return err
 	}
 	return errors.New("not confirmed yet")
 }
 
-func runTextbook(b *testing.B, count int) time.Duration {
+func post[T any](url string, letter lazaret.DeadLetter, answer *T) error {
+	response, err := http.Post(url, "application/json", bytes.NewBufferString(`{"message_id": "`+letter.Message.ID+`"}`))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return json.NewDecoder(response.Body).Decode(answer)
+}
+
+func stockServer(b *testing.B) client.Client {
 	b.Helper()
-	w, ctx := newWorld(b), b.Context()
-	address := binary.StartTemporal(b, "--db-filename", "temporal.db", "--search-attribute", "State=Keyword")
+	address := binary.StartTemporal(b, "--db-filename", "temporal.db", "--search-attribute", textbookState.GetName()+"=Keyword")
 	server := must[client.Client](b)(client.Dial(client.Options{HostPort: address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}))
-	defer server.Close()
+	b.Cleanup(server.Close)
+	return server
+}
+
+// ourServer runs in this process, since no token may start a workflow on it.
+func ourServer(b *testing.B) client.Client {
+	b.Helper()
+	var options embedded.Options
+	options.DataDir, options.Logger = b.TempDir(), slog.New(slog.DiscardHandler)
+	node := must[*embedded.Node](b)(embedded.Start(b.Context(), options))
+	b.Cleanup(func() { require.NoError(b, node.Close()) })
+	return node.Temporal()
+}
+
+// runTextbook has as many messages under way as a plan does by default, and approves each at once.
+func runTextbook(b *testing.B, w *world, server client.Client, count int) time.Duration {
+	b.Helper()
+	ctx := b.Context()
 	runner := worker.New(server, "textbook", worker.Options{MaxConcurrentWorkflowTaskPollers: 8, MaxConcurrentActivityTaskPollers: 8})
 	runner.RegisterWorkflow(textbookCase)
-	runner.RegisterActivity(&textbookActivities{must[*azservicebus.Sender](b)(w.bus.NewSender("orders", nil)), w.verifierURL})
+	runner.RegisterActivity(&textbookActivities{must[*azservicebus.Sender](b)(w.bus.NewSender("orders", nil)), w})
 	require.NoError(b, runner.Start())
 	defer runner.Stop()
 	receiver := must[*azservicebus.Receiver](b)(w.bus.NewReceiverForQueue("orders", &azservicebus.ReceiverOptions{SubQueue: azservicebus.SubQueueDeadLetter}))

@@ -5,7 +5,6 @@
 package bench
 
 import (
-	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -13,10 +12,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -27,16 +22,18 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/broker/servicebus/wire"
-	"github.com/lazaret-dlq/lazaret/client"
-	"github.com/lazaret-dlq/lazaret/signals"
 	"github.com/lazaret-dlq/lazaret/testsuite/binary"
 	"github.com/lazaret-dlq/lazaret/testsuite/servicebus"
 )
 
 var (
-	seed     = flag.Uint64("seed", 2027, "the seed of the generated bodies and errors")
-	incident = flag.Int("cases", 100_000, "the size of the large incident")
-	program  string
+	seed       = flag.Uint64("seed", 2027, "the seed of the generated bodies and errors")
+	lifecycles = flag.Int("lifecycles", 3000, "how many messages Lifecycle and Cost take to their end; the textbook gets an eighth")
+	incident   = flag.Int("incident", 20_000, "the size of Incident")
+	backlog    = flag.Int("backlog", 100_000, "how many workflows Backlog starts and leaves waiting")
+	stored     = flag.Int("stored", 1_000_000, "how many cases Queries is measured on, after a tenth of them")
+	profile    = flag.String("profile", "", "a file for the CPU profile of the last server that is run")
+	program    string
 )
 
 func TestMain(m *testing.M) {
@@ -51,22 +48,33 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// world is a Service Bus double, a consumer that applies each message at once, and its HTTP verifier.
+// scenario is how the work gets done. The zero value is a replay that is applied at once.
+type scenario struct {
+	// delay is how long the consumer takes over each message. It takes any number at a time.
+	delay time.Duration
+	// byHook has a reconcile hook do the work, in place of a replay.
+	byHook bool
+}
+
+// world is a Service Bus double, a consumer, and its HTTP verifier and hook.
 type world struct {
-	namespace   *servicebus.Server
-	bus         *azservicebus.Client
-	verifierURL string
-	random      *rand.Rand
-	made        int
+	scenario
+	namespace       *servicebus.Server
+	bus             *azservicebus.Client
+	verifierURL     string
+	hookURL         string
+	random          *rand.Rand
+	made, bodyBytes int
+	lastID          string
 
 	applied     sync.Map
 	effects     atomic.Int64
 	lastApplied atomic.Int64
 }
 
-func newWorld(b *testing.B) *world {
+func newWorld(b *testing.B, s scenario) *world {
 	b.Helper()
-	w := &world{random: rand.New(rand.NewPCG(*seed, 0))}
+	w := &world{scenario: s, random: rand.New(rand.NewPCG(*seed, 0))}
 	var err error
 	w.namespace, err = servicebus.Start(servicebus.Options{})
 	require.NoError(b, err)
@@ -80,26 +88,38 @@ func newWorld(b *testing.B) *world {
 		for b.Context().Err() == nil {
 			batch, _ := receiver.ReceiveMessages(b.Context(), 1, nil)
 			for _, message := range batch {
-				w.applied.Store(message.MessageID, true)
-				w.lastApplied.Store(time.Now().UnixNano())
-				w.effects.Add(1)
+				w.apply(message.MessageID)
 			}
 		}
 	}()
-	verifier := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+	w.verifierURL = serve(b, func(messageID string) lazaret.Answer {
+		if _, done := w.applied.Load(messageID); done {
+			return lazaret.Answer{Verdict: lazaret.Confirmed, Evidence: "one job"}
+		}
+		return lazaret.Answer{Verdict: lazaret.Absent, Evidence: "no job"}
+	})
+	w.hookURL = serve(b, func(messageID string) string { w.apply(messageID); return "reconciled" })
+	return w
+}
+
+func (w *world) apply(messageID string) {
+	time.AfterFunc(w.delay, func() {
+		w.applied.Store(messageID, true)
+		w.lastApplied.Store(time.Now().UnixNano())
+		w.effects.Add(1)
+	})
+}
+
+func serve[T any](b *testing.B, answer func(messageID string) T) (url string) {
+	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		var call struct {
 			MessageID string `json:"message_id"`
 		}
 		_ = json.NewDecoder(r.Body).Decode(&call)
-		answer := lazaret.Answer{Verdict: lazaret.Absent, Evidence: "no job"}
-		if _, done := w.applied.Load(call.MessageID); done {
-			answer = lazaret.Answer{Verdict: lazaret.Confirmed, Evidence: "one job"}
-		}
-		_ = json.NewEncoder(reply).Encode(answer)
+		_ = json.NewEncoder(reply).Encode(answer(call.MessageID))
 	}))
-	b.Cleanup(verifier.Close)
-	w.verifierURL = verifier.URL
-	return w
+	b.Cleanup(server.Close)
+	return server.URL
 }
 
 // letter makes a dead letter with a body of about 1 KB, and one of four errors with varying data.
@@ -110,8 +130,9 @@ func (w *world) letter() lazaret.DeadLetter {
 	for len(body) < 960 {
 		body = fmt.Appendf(body, `{"sku":"%x","quantity":%d,"cents":%d},`, w.random.Uint64(), w.random.IntN(9)+1, w.random.IntN(99999))
 	}
+	w.bodyBytes, w.lastID = w.bodyBytes+len(body)+1, fmt.Sprintf("%016x-%d", w.random.Uint64(), w.made)
 	return lazaret.DeadLetter{
-		Message: lazaret.Message{ID: fmt.Sprintf("%016x-%d", w.random.Uint64(), w.made), Type: "OrderConfirmed", Body: append(body[:len(body)-1], "]}"...)},
+		Message: lazaret.Message{ID: w.lastID, Type: "OrderConfirmed", Body: append(body[:len(body)-1], "]}"...)},
 		Failure: lazaret.Failure{Reason: "processing failed", Description: fmt.Sprintf([]string{
 			"decode DeliveryAddress of order-%d: field 4 has wire type 2, want 0", "GET /customers/%d: HTTP 503 Service Unavailable",
 			"System.NullReferenceException in order %d", "deadlock detected while updating row %d",
@@ -132,66 +153,3 @@ func (w *world) deadLetter(b *testing.B, count int) {
 		}))
 	}
 }
-
-// node is a running Lazaret on the world.
-type node struct {
-	*binary.Server
-	b        *testing.B
-	api      *client.Client
-	approver signals.Sender
-}
-
-func (w *world) lazaret(b *testing.B) *node {
-	b.Helper()
-	server := binary.New(b, program, fmt.Sprintf("sources: [{name: orders, business_key: .order_id, servicebus: {connection_string: %q, queue: orders}, verify: {url: %q}}]",
-		w.namespace.ConnectionString(), w.verifierURL)).Start()
-	as := func(name string) *client.Client {
-		return client.New(server.URL, server.NewUser(name, "operator").Token)
-	}
-	return &node{server, b, as("alice"), signals.NewSender(as("bob"))}
-}
-
-func (n *node) until(pause time.Duration, done func() bool) {
-	for !done() {
-		time.Sleep(pause)
-	}
-}
-
-func (n *node) awaitDrained(w *world) {
-	n.until(5*time.Millisecond, func() bool { return w.namespace.DeadLetterCount("orders") == 0 })
-}
-
-func everything() lazaret.Proposal {
-	return lazaret.Proposal{
-		Select: lazaret.Filter{Source: "orders"}, Route: lazaret.Replay, Rate: new(10_000.0),
-		Sentence: lazaret.Sentence{Because: "a bad deploy", Changed: "it was rolled back", Expect: "one job per order"},
-	}
-}
-
-func (n *node) plan(id string) lazaret.Plan {
-	return must[lazaret.PlanDetail](n.b)(n.api.Plan(n.b.Context(), id)).Plan
-}
-
-func must[T any](b *testing.B) func(T, error) T {
-	return func(value T, err error) T {
-		b.Helper()
-		require.NoError(b, err)
-		return value
-	}
-}
-
-// residentMB reads Linux's account of the server's memory.
-func (n *node) residentMB() float64 {
-	status := must[[]byte](n.b)(os.ReadFile(fmt.Sprintf("/proc/%d/status", n.PID())))
-	return must[float64](n.b)(strconv.ParseFloat(strings.TrimSpace(regexp.MustCompile(`VmRSS:(.*) kB`).FindStringSubmatch(string(status))[1]), 64)) / 1024
-}
-
-func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-func timed(work func()) time.Duration {
-	began := time.Now()
-	work()
-	return time.Since(began)
-}
-
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

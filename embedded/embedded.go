@@ -73,6 +73,10 @@ func Start(ctx context.Context, options Options) (_ *Node, err error) {
 	return n, n.Start(n.client)
 }
 
+// Temporal returns the engine's own client, with which the program can run other workflows. It is
+// bound by no token's role, and the node closes it.
+func (n *Node) Temporal() client.Client { return n.client }
+
 // dialOnceHealthy waits out the moment in which a frontend that has started still turns callers away.
 func dialOnceHealthy(ctx context.Context, options client.Options) (client.Client, error) {
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {

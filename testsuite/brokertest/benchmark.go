@@ -18,14 +18,14 @@ import (
 // NewSink makes the sink that a benchmark drains into, as storesink.New does.
 type NewSink func(tb testing.TB) broker.Sink
 
-// BenchmarkDrain measures the adapter beside a bare receive-and-acknowledge loop, for 1 KB and
+// BenchmarkDrain measures the adapter beside a bare receive-and-acknowledge loop, for 1, 13 and
 // 64 KB bodies. It reports both rates and their ratio, "drain/bare". The fixtures must be
 // BareReceivers.
 //
 // One operation is a whole backlog, so run it with -benchtime 3x or the like.
 func BenchmarkDrain(b *testing.B, harness Harness, newSink NewSink) {
 	b.Helper()
-	for _, backlog := range []struct{ kilobytes, count int }{{1, 10_000}, {64, 1_000}} {
+	for _, backlog := range []struct{ kilobytes, count int }{{1, 10_000}, {13, 4_000}, {64, 1_000}} {
 		b.Run(fmt.Sprint(backlog.kilobytes, "KB"), func(b *testing.B) {
 			var bare, drained time.Duration
 			for b.Loop() {

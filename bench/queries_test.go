@@ -1,0 +1,74 @@
+//go:build services
+
+package bench
+
+import (
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+// BenchmarkQueries times the API's reads and the console's pages on a tenth of the cases, and again on
+// all of them. Every case is open, and their workflows are still being started.
+func BenchmarkQueries(b *testing.B) {
+	n := newWorld(b, scenario{}).lazaret(b)
+	n.load(*stored / 10)
+	c := must[lazaret.List[lazaret.Case]](b)(n.api.Cases(b.Context(), lazaret.Filter{}, lazaret.Page{Limit: 1})).Items[0]
+	proposal := n.everything()
+	proposal.Select.Cases = []string{c.ID}
+	queries := []struct{ name, path string }{
+		{"api/status", "/v1/status"}, {"api/groups", "/v1/groups"}, {"api/groups-by-type", "/v1/groups?by=type"},
+		{"api/cases-of-a-group", "/v1/cases?group=" + c.Group}, {"api/cases-of-a-class", "/v1/cases?class=" + string(c.Class)},
+		{"api/cases-in-an-empty-state", "/v1/cases?state=discarded"}, {"api/cases-by-business-key", "/v1/cases?business_key=" + c.BusinessKey},
+		{"api/search-with-many-matches", "/v1/cases?search=deadlock"}, {"api/search-with-no-match", "/v1/cases?search=no+such+text"},
+		{"console/overview", "/"}, {"console/groups", "/groups"}, {"console/group", "/groups/" + c.Group}, {"console/cases", "/cases?open=true"},
+		{"console/case", "/cases/" + c.ID}, {"console/propose", "/propose?group=" + c.Group}, {"console/plans", "/plans"},
+		{"console/plan", "/plans/" + n.propose(proposal).ID}, {"console/audit", "/audit"},
+	}
+	fetch := n.signIn()
+	fiveTimes := func(path string) (times []time.Duration) {
+		for range 5 {
+			times = append(times, timed(func() { fetch(path) }))
+		}
+		return times
+	}
+	small := map[string]time.Duration{}
+	for _, query := range queries {
+		small[query.name] = median(fiveTimes(query.path))
+	}
+	n.load(*stored - *stored/10)
+	for _, query := range queries {
+		times := fiveTimes(query.path)
+		b.Run(query.name, func(b *testing.B) {
+			b.ReportMetric(milliseconds(median(times)), "ms")
+			b.ReportMetric(milliseconds(times[0]), "first-ms")
+			b.ReportMetric(float64(median(times))/float64(small[query.name]), "x-a-tenth")
+		})
+	}
+}
+
+// signIn returns a function that fetches a path of the API with a token, or a page with a session.
+func (n *node) signIn() func(path string) {
+	token := n.NewUser("carol", "operator").Token
+	browser := &http.Client{Jar: must[*cookiejar.Jar](n.b)(cookiejar.New(nil))}
+	finish := func(response *http.Response, err error) {
+		require.NoError(n.b, err)
+		defer response.Body.Close()
+		must[int64](n.b)(io.Copy(io.Discard, response.Body))
+		require.Equal(n.b, http.StatusOK, response.StatusCode, response.Request.URL)
+		require.NotEqual(n.b, "/sign-in", response.Request.URL.Path)
+	}
+	finish(browser.PostForm(n.URL+"/sign-in", url.Values{"token": {token}, "next": {"/plans"}})) //nolint:bodyclose // finish does.
+	return func(path string) {
+		request := must[*http.Request](n.b)(http.NewRequestWithContext(n.b.Context(), http.MethodGet, n.URL+path, nil))
+		request.Header.Set("Authorization", "Bearer "+token)
+		finish(browser.Do(request)) //nolint:bodyclose // finish does.
+	}
+}
