@@ -136,12 +136,12 @@ const alertInconsistent = "the verifier found the work done twice or half done"
 func (t *tx) observe(caseID string, answer lazaret.Answer) Observation {
 	switch answer.Verdict {
 	case lazaret.Inconsistent:
-		t.exec(`UPDATE cases SET alert = ? WHERE id = ? AND closed_at = 0`, alertInconsistent, caseID)
+		t.exec(`UPDATE cases SET alert = ? WHERE id = ? AND `+stillOpen, alertInconsistent, caseID)
 	case lazaret.Absent, lazaret.Superseded:
-		t.exec(`UPDATE cases SET alert = '' WHERE id = ? AND alert <> ''`, caseID)
+		t.exec(`UPDATE cases SET alert = '' WHERE id = ? AND length(alert) > 0`, caseID)
 	}
 	// Silence does not replace an answer, or an attestation could overrule one while the verifier is down.
-	t.exec(`UPDATE cases SET verdict = ? WHERE id = ? AND closed_at = 0 AND (? OR verdict NOT IN ('absent', 'inconsistent'))`,
+	t.exec(`UPDATE cases SET verdict = ? WHERE id = ? AND `+stillOpen+` AND (? = 1 OR verdict NOT IN ('absent', 'inconsistent'))`,
 		answer.Verdict, caseID, answer.Verdict != lazaret.NoAnswer)
 	return Observation{answer.Verdict, t.keepText(caseID, answer.Evidence)}
 }

@@ -67,7 +67,7 @@ func (s *Store) CloseCase(ctx context.Context, seen Case, planID string, basis l
 			}
 		}
 		t.exec(`UPDATE cases SET phase = ?, closed_at = ?, closed_by = ?, verdict = ?, outcome = ?, alert = '', attestation = '',
-			legal_hold = legal_hold OR ? WHERE id = ?`,
+			legal_hold = legal_hold | ? WHERE id = ?`,
 			c.State, micros(t.now), basis, c.Verdict, c.Outcome, w.Plan.Route == lazaret.Retain, seen.ID)
 		t.closeInGroup(w.Case, c.State)
 		t.exec(`INSERT INTO closings (case_id, generation, state, basis, outcome, plan_id, attestation, attested_by, verdict, ref, at)
@@ -136,6 +136,6 @@ func (s *Store) HandBack(ctx context.Context, caseID, planID string) (PlanCase, 
 func (t *tx) conclude(part PlanCase, outcome lazaret.Outcome) {
 	t.end(part, outcome)
 	if outcome != lazaret.OutcomeUnverified {
-		t.exec(`UPDATE cases SET phase = 'investigating' WHERE id = ? AND closed_at = 0`, part.CaseID)
+		t.exec(`UPDATE cases SET phase = 'investigating' WHERE id = ? AND `+stillOpen, part.CaseID)
 	}
 }

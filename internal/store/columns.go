@@ -2,8 +2,10 @@ package store
 
 import (
 	"encoding/base32"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -46,15 +48,29 @@ func (c listIn) Scan(value any) error {
 }
 
 func list(items []string) string {
-	text, _ := json.Marshal(append([]string{}, items...)) // Strings always marshal.
+	valid := make([]string, len(items))
+	for i, item := range items {
+		valid[i] = validText(item)
+	}
+	text, _ := json.Marshal(valid) // Strings always marshal.
 	return string(text)
 }
 
+// validText replaces what a text column cannot hold.
+func validText(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// stillOpen tests a row that is found by its id. Written plainly, it could lead PostgreSQL to read a
+// whole index of open cases instead, if there were few when it last counted.
+const stillOpen = `closed_at + 0 = 0`
+
 var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
 
-// newID returns a short id that sorts by time. The leading ten bytes of a version 7 UUID never
-// repeat within a process.
+// newID returns a short id that sorts by time. The time and counter of a version 7 UUID never repeat
+// within a process, and twenty random bits keep nodes apart.
 func newID(prefix string) string {
 	id := uuid.Must(uuid.NewV7())
+	binary.BigEndian.PutUint32(id[6:], uint32(binary.BigEndian.Uint16(id[6:]))<<20|binary.BigEndian.Uint32(id[12:])>>12)
 	return prefix + idEncoding.EncodeToString(id[:10])
 }

@@ -81,7 +81,7 @@ func (s *Store) SearchDecisions(ctx context.Context, reach lazaret.SourceSet, q 
 			SELECT d.*, p.route FROM decisions d LEFT JOIN plans p ON p.id = d.plan_id
 			UNION ALL SELECT 0, id, step, plan_id, case_id, '', source, person, '', at, summary, '', ref, '' FROM events
 			UNION ALL SELECT 0, id, 'proposed', id, '', '', source, proposer, '', proposed_at,
-				proposer || ' proposed plan ' || id || ' to ' || route || ' ' || cases || iif(cases = 1, ' case', ' cases') || ' of ' || source,
+				proposer || ' proposed plan ' || id || ' to ' || route || ' ' || cases || CASE cases WHEN 1 THEN ' case' ELSE ' cases' END || ' of ' || source,
 				state, evidence_ref, route FROM plans WHERE state <> 'draft')
 			SELECT `+decisionFieldNames+` FROM everything`+where.String()+` ORDER BY substr(id, 3) DESC LIMIT ?`, append(where.args, limit)...), decisionFields), nil
 	})

@@ -2,9 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 )
@@ -32,7 +29,7 @@ func (s *Store) EraseApproved(ctx context.Context) (int, error) {
 	return s.eraseDue(ctx, lazaret.ErasedAll, "an erasure was approved",
 		`SELECT c.id, min(p.id) FROM erasures e CROSS JOIN plans p ON p.id = e.plan_id CROSS JOIN cases c ON c.id = e.case_id
 			WHERE p.started_at > 0 AND p.state IN ('running', 'done', 'stopped') AND c.closed_at > 0 AND c.legal_hold = 0
-			GROUP BY e.case_id LIMIT ?`, erasedAtOnce)
+			GROUP BY c.id LIMIT ?`, erasedAtOnce)
 }
 
 // eraseDue asks which cases are due in the very transaction that erases them, so that one that has
@@ -86,8 +83,12 @@ func (t *tx) scrubAlerts(erasures []Event) {
 	for i, e := range erasures {
 		ids[i] = e.CaseID
 	}
-	t.exec(`UPDATE alerts SET alert = CAST(json_set(CAST(alert AS TEXT), '$.summary', ?) AS BLOB)
-		WHERE CAST(alert AS TEXT) ->> '$.subject' IN (SELECT group_id FROM cases WHERE id IN (SELECT value FROM json_each(?)))`, erasedText, list(ids))
+	for _, alert := range t.alerts(` WHERE subject IN (SELECT group_id FROM cases WHERE id IN (SELECT value FROM json_each(?)))`, list(ids)) {
+		if alert.Summary != erasedText {
+			alert.Summary = erasedText
+			t.saveAlert(alert)
+		}
+	}
 }
 
 // erasedText stands where a reader would look for a text that is gone.
@@ -95,21 +96,7 @@ const erasedText = "(erased)"
 
 // FlushLog empties the write-ahead log, which still holds pages as they were before an erasure. It
 // reports false if a long read is in the way.
-func (s *Store) FlushLog(ctx context.Context) (flushed bool, err error) {
-	conn, err := s.writeDB.Conn(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer func() { err = errors.Join(err, conn.Close()) }()
-	// Writers wait for as long as this does.
-	const patience = 100 * time.Millisecond
-	if _, err := conn.ExecContext(ctx, fmt.Sprint("PRAGMA busy_timeout = ", patience.Milliseconds())); err != nil {
-		return false, err
-	}
-	var busy bool
-	err = conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int))
-	return err == nil && !busy, err
-}
+func (s *Store) FlushLog(ctx context.Context) (flushed bool, _ error) { return s.db.flushLog(ctx) }
 
 // SetHold puts the cases under legal hold, or lifts it: all of them, or none.
 func (s *Store) SetHold(ctx context.Context, request lazaret.HoldRequest, person string) ([]lazaret.Case, error) {

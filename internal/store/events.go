@@ -32,7 +32,7 @@ const sameLook = time.Minute
 func (s *Store) RecordEvents(ctx context.Context, events ...Event) error {
 	return s.write(ctx, func(t *tx) error {
 		for _, e := range events {
-			repeated := e.CaseID != "" && e.Text == "" && t.query(`SELECT 1 FROM events WHERE case_id = ? AND at > ? AND summary = ?`,
+			repeated := e.CaseID != "" && e.Text == "" && t.query(`SELECT 1 FROM events WHERE case_id = ? AND at > ? AND summary = ? LIMIT 1`,
 				e.CaseID, micros(t.now.Add(-sameLook)), e.Summary).one(new(int))
 			if !repeated {
 				t.record(e)

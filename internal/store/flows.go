@@ -17,7 +17,8 @@ type flowKey struct{ source, group, messageType, version string }
 
 func (t *tx) recordFlow(key flowKey, f Flow) {
 	t.exec(`INSERT INTO flows (group_id, second, type, version, source, arrived, opened, closed) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET arrived = arrived + excluded.arrived, opened = opened + excluded.opened, closed = closed + excluded.closed`,
+		ON CONFLICT (group_id, second, type, version) DO UPDATE
+		SET arrived = flows.arrived + excluded.arrived, opened = flows.opened + excluded.opened, closed = flows.closed + excluded.closed`,
 		key.group, t.now.Unix(), key.messageType, key.version, key.source, f.Arrived, f.Opened, f.Closed)
 }
 
@@ -49,17 +50,22 @@ func (s *Store) Repeats(ctx context.Context, source string, since time.Time, atL
 
 // Trend counts those sources' flows, or those of one group of theirs, in steps of whole seconds up to now.
 func (s *Store) Trend(ctx context.Context, sources []string, group string, step time.Duration, steps int) (lazaret.Trend, error) {
+	where := &conditions{}
+	where.add(group != "", `group_id = ? AND +source IN (SELECT value FROM json_each(?))`, group, list(sources))
+	where.add(group == "", `source IN (SELECT value FROM json_each(?))`, list(sources))
 	from := Now().Truncate(step).Add(-step * time.Duration(steps-1))
+	return read(ctx, s, func(r *session) (lazaret.Trend, error) { return r.trend(ctx, where, from, step, steps), nil })
+}
+
+// trend counts in its last step what a clock that is ahead has put past it.
+func (s *session) trend(ctx context.Context, where *conditions, from time.Time, step time.Duration, steps int) lazaret.Trend {
 	trend := lazaret.Trend{From: from, Step: lazaret.Duration(step), Arrived: make([]int, steps), Closed: make([]int, steps)}
-	which := `?4 = '' AND source`
-	if group != "" {
-		which = `group_id = ?4 AND +source`
-	}
-	return read(ctx, s, func(r *session) (lazaret.Trend, error) {
-		var at, arrived, closed int
-		r.search(ctx, `SELECT min((second - ?1) / ?2, ?5), sum(arrived), sum(closed) FROM flows
-			WHERE `+which+` IN (SELECT value FROM json_each(?3)) AND second >= ?1 GROUP BY 1`, from.Unix(), int64(step.Seconds()), list(sources), group, steps-1).
-			each([]any{&at, &arrived, &closed}, func() { trend.Arrived[at], trend.Closed[at] = arrived, closed })
-		return trend, nil
+	var at, arrived, closed int
+	s.search(ctx, `SELECT (second - ?) / ?, sum(arrived), sum(closed) FROM flows`+where.String()+` AND second >= ?1 GROUP BY 1`,
+		append([]any{from.Unix(), int64(step.Seconds())}, where.args...)...,
+	).each([]any{&at, &arrived, &closed}, func() {
+		trend.Arrived[min(at, steps-1)] += arrived
+		trend.Closed[min(at, steps-1)] += closed
 	})
+	return trend
 }

@@ -58,6 +58,9 @@ func (s *Store) freeze(ctx context.Context, id string, d Draft) (Plan, error) {
 			if i == 0 {
 				t.insertDraft(id, d, terms)
 			}
+			if err := t.renewDraft(id); err != nil {
+				return err
+			}
 			holding.take(t, members)
 			return nil
 		})
@@ -77,7 +80,10 @@ func (s *Store) freeze(ctx context.Context, id string, d Draft) (Plan, error) {
 		return Plan{}, err
 	}
 	return change(ctx, s, func(t *tx) (Plan, error) {
-		t.exec(`UPDATE plans SET state = 'proposed', cases = ?, digest = ?, sealed_outlook = ? WHERE id = ?`, len(holding.won), digest, outlook, id)
+		if err := t.renewDraft(id); err != nil {
+			return Plan{}, err
+		}
+		t.exec(`UPDATE plans SET state = 'proposed', expires_at = 0, cases = ?, digest = ?, sealed_outlook = ? WHERE id = ?`, len(holding.won), digest, outlook, id)
 		t.exec(`INSERT INTO erasures (case_id, plan_id) SELECT id, ? FROM cases WHERE id IN (SELECT value FROM json_each(?)) AND erased <> 'all'`, id, list(d.Terms.Erases))
 		plan, err := t.wholePlan(id)
 		plan.PostSeq = t.post(Post{PlanID: id}, urgent)
@@ -95,6 +101,16 @@ func (t *tx) insertDraft(id string, d Draft, sealedTerms []byte) {
 		id, d.Terms.Source, d.Terms.Route, d.Proposer, d.Rule, micros(t.now), d.Terms.Pace.Rate, d.QuietPeriod, bodyRef, t.keepText("", d.Terms.Evidence), sealedTerms)
 }
 
+// draftLife is how long after its last step a draft is taken for that of a node that has died.
+const draftLife = 20 * time.Second
+
+func (t *tx) renewDraft(id string) error {
+	if t.changed(`UPDATE plans SET expires_at = ? WHERE id = ?`, micros(t.now.Add(draftLife)), id) == 0 {
+		return lazaret.Refuse(lazaret.ErrUnavailable, "the proposal stalled, and its cases were freed; make it again")
+	}
+	return nil
+}
+
 // holding claims a draft's cases, and chains those that share an ordering key.
 type holding struct {
 	planID    string
@@ -107,7 +123,7 @@ type holding struct {
 func (h *holding) take(t *tx, members []Candidate) {
 	counts := map[status]int{}
 	for _, c := range members {
-		if t.exec(`UPDATE cases SET plan_id = ?, ready = ? WHERE seq = ? AND revision = ? AND plan_id = '' AND closed_at = 0`,
+		if t.changed(`UPDATE cases SET plan_id = ?, ready = ? WHERE seq = ? AND revision = ? AND plan_id = '' AND `+stillOpen,
 			h.planID, h.ready, c.Place.Arrival, c.Revision) == 0 {
 			h.lost = append(h.lost, c.ID)
 			continue
@@ -131,7 +147,7 @@ func (h *holding) take(t *tx, members []Candidate) {
 
 // follow queues a case behind another, unless that one has ended since an earlier transaction took it.
 func (h *holding) follow(t *tx, before, caseID string) status {
-	if t.exec(`UPDATE plan_cases SET successor = ? WHERE case_id = ? AND plan_id = ? AND ended_at = 0`, caseID, before, h.planID) == 0 {
+	if t.changed(`UPDATE plan_cases SET successor = ? WHERE case_id = ? AND plan_id = ? AND ended_at = 0`, caseID, before, h.planID) == 0 {
 		return statusPending
 	}
 	return statusQueued
@@ -148,10 +164,11 @@ func digestOf(terms lazaret.Terms, members []Candidate) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
-// DropDrafts frees the cases of the proposals that a crash cut short. It runs before any new one.
+// DropDrafts frees the cases of the proposals that a crash cut short. On a store that is not shared it
+// takes every draft for one, and so runs before any new proposal.
 func (s *Store) DropDrafts(ctx context.Context) error {
 	drafts, err := read(ctx, s, func(r *session) ([]string, error) {
-		return column[string](r.query(`SELECT id FROM plans WHERE state = 'draft'`)), nil
+		return column[string](r.query(`SELECT id FROM plans WHERE settled = 0 AND state = 'draft' AND (? = 0 OR expires_at < ?)`, s.Shared(), micros(Now()))), nil
 	})
 	for _, id := range drafts {
 		err = errors.Join(err, s.dropDraft(ctx, id))
@@ -161,7 +178,7 @@ func (s *Store) DropDrafts(ctx context.Context) error {
 
 func (s *Store) dropDraft(ctx context.Context, id string) error {
 	return s.write(ctx, func(t *tx) error {
-		if t.exec(`DELETE FROM plans WHERE id = ? AND state = 'draft'`, id) == 0 {
+		if t.changed(`DELETE FROM plans WHERE id = ? AND state = 'draft'`, id) == 0 {
 			return nil
 		}
 		t.exec(`UPDATE cases SET plan_id = '', ready = 0 WHERE plan_id = ?1 AND id IN (SELECT case_id FROM plan_cases WHERE plan_id = ?1)`, id)

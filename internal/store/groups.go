@@ -11,8 +11,9 @@ import (
 // begins an episode, which is a regression if cases of it were resolved before.
 func (t *tx) joinGroup(a *admission, caseID string) {
 	t.exec(`INSERT INTO groups (id, source, open, first_seen, last_seen, episode_at, began_with, sample) VALUES (?1, ?2, 1, ?3, ?3, ?3, ?4, ?5)
-		ON CONFLICT DO UPDATE SET open = open + 1, last_seen = ?3, sample = ?5,
-			episode_at = iif(open = 0, ?3, episode_at), regression = iif(open = 0, resolved > 0, regression)`,
+		ON CONFLICT (id) DO UPDATE SET open = groups.open + 1, last_seen = ?3, sample = ?5,
+			episode_at = CASE groups.open WHEN 0 THEN ?3 ELSE groups.episode_at END,
+			regression = CASE WHEN groups.open > 0 THEN groups.regression WHEN groups.resolved > 0 THEN 1 ELSE 0 END`,
 		a.Group, a.Source, micros(t.now), indexed(a.Letter.Failure.ConsumerVersion), caseID)
 }
 
@@ -23,7 +24,7 @@ func (t *tx) regroup(a *admission, caseID string) {
 	// It joins before it leaves: a case that stays in its group begins no episode, and one that reopens does.
 	t.joinGroup(a, caseID)
 	t.exec(`UPDATE groups SET open = open - ?, resolved = resolved - ?, discarded = discarded - ?,
-			sample = coalesce((SELECT id FROM cases WHERE group_id = ?4 AND (id <> ?5 OR ?6) ORDER BY seq DESC LIMIT 1), sample) WHERE id = ?4`,
+			sample = coalesce((SELECT id FROM cases WHERE group_id = ?4 AND (id <> ?5 OR ?6 = 1) ORDER BY seq DESC LIMIT 1), sample) WHERE id = ?4`,
 		!was.State.Closed(), was.State == lazaret.Resolved, was.State == lazaret.Discarded, was.Group, caseID, was.Group == a.Group)
 }
 
@@ -56,9 +57,9 @@ func (s *Store) Groups(ctx context.Context, filter lazaret.Filter, by lazaret.Fi
 	if column == "" {
 		column = string(by) // It is one of lazaret.Fields.
 	}
-	query, args := `SELECT n.id, sample.source, n.cases, n.open, max(n.first_seen, coalesce(g.first_seen, 0)), n.last_seen,
+	query, args := `SELECT n.id, sample.source, n.cases, n.open, CASE WHEN g.first_seen > n.first_seen THEN g.first_seen ELSE n.first_seen END, n.last_seen,
 			coalesce(g.began_with, ''), coalesce(g.regression, 0), `+sampleColumns+`
-		FROM (SELECT c.`+column+` AS id, count(*) AS cases, sum(c.closed_at = 0) AS open, min(c.first_seen) AS first_seen, max(c.last_seen) AS last_seen,
+		FROM (SELECT c.`+column+` AS id, count(*) AS cases, count(*) FILTER (WHERE c.closed_at = 0) AS open, min(c.first_seen) AS first_seen, max(c.last_seen) AS last_seen,
 			coalesce(max(c.seq) FILTER (WHERE `+uncertainAndOpen+`), max(c.seq)) AS latest FROM cases c`+where.String()+` GROUP BY 1) n
 		JOIN cases sample ON sample.seq = n.latest LEFT JOIN groups g ON g.id = n.id ORDER BY 4 DESC, 3 DESC, 1`, where.args
 	if bySource := matching(lazaret.Filter{Source: filter.Source, Within: filter.Within}); by == "group" && len(where.tests) == len(bySource.tests) {
@@ -107,13 +108,13 @@ func (s *Store) GroupDetail(ctx context.Context, id string, steps int) (lazaret.
 		first := e.FirstSeen.Unix()
 		seconds := max(Now().Unix(), e.LastSeen.Unix(), first) - first
 		step := seconds/int64(steps) + 1
+		ofGroup := &conditions{}
+		ofGroup.add(true, `group_id = ?`, id)
+		trend := r.trend(ctx, ofGroup, e.FirstSeen, time.Duration(step)*time.Second, int(seconds/step+1))
 		d := lazaret.GroupDetail{
 			Group: e.Group, ClassWhy: e.ClassWhy, Resolved: e.Resolved, Discarded: e.Discarded,
-			Arrivals: make([]int, seconds/step+1), Step: lazaret.Duration(time.Duration(step) * time.Second), Notes: r.notes("group_id", id),
+			Arrivals: trend.Arrived, Step: trend.Step, Notes: r.notes("group_id", id),
 		}
-		var at, count int
-		r.search(ctx, `SELECT (second - ?1) / ?2, sum(arrived) FROM flows WHERE group_id = ?3 GROUP BY 1`, first, step, id).
-			each([]any{&at, &count}, func() { d.Arrivals[min(max(at, 0), len(d.Arrivals)-1)] += count })
 		d.Versions = all(r.search(ctx, `SELECT version, sum(arrived), min(second) * 1000000 FROM flows WHERE group_id = ? AND version <> '' AND arrived > 0
 			GROUP BY 1 ORDER BY 3, version <> ? LIMIT 20`, id, e.BeganWith),
 			func(v *lazaret.VersionCount) []any { return []any{&v.Version, &v.Arrivals, timeIn{&v.FirstSeen}} })

@@ -30,8 +30,8 @@ func (u Uncopied) WorkflowID() string {
 func (s *Store) Uncopied(ctx context.Context, before time.Time, afterID string, limit int) ([]Uncopied, error) {
 	return read(ctx, s, func(r *session) ([]Uncopied, error) {
 		// A case that has opened again keeps no time of closing, and its latest arrival is soon after.
-		return all(r.query(`SELECT id, copied + 1, max(closed_at, last_seen) FROM cases INDEXED BY cases_to_copy
-				WHERE copied < generation - (closed_at = 0) AND id > ?1 AND closed_at < ?2
+		return all(r.query(`SELECT id, copied + 1, CASE WHEN closed_at > last_seen THEN closed_at ELSE last_seen END FROM cases INDEXED BY cases_to_copy
+				WHERE copied < generation - CASE closed_at WHEN 0 THEN 1 ELSE 0 END AND id > ?1 AND closed_at < ?2
 			UNION ALL SELECT id, 0, ended_at FROM plans INDEXED BY plans_to_copy
 				WHERE copied = 0 AND ended_at > 0 AND id > ?1 AND ended_at < ?2 AND needs_review = 0
 			ORDER BY 1 LIMIT ?3`, afterID, micros(before), limit),
@@ -52,7 +52,7 @@ func (s *Store) KeepHistories(ctx context.Context, copies []Uncopied) error {
 		for _, c := range copies {
 			facts, err := json.Marshal(c.Facts)
 			t.fail(err)
-			t.exec(`INSERT OR IGNORE INTO histories (workflow_id, facts) VALUES (?, ?)`, c.WorkflowID(), facts)
+			t.exec(`INSERT INTO histories (workflow_id, facts) VALUES (?, ?) ON CONFLICT DO NOTHING`, c.WorkflowID(), facts)
 			t.exec(`UPDATE cases SET copied = ? WHERE id = ?`, c.Generation, c.ID)
 			t.exec(`UPDATE plans SET copied = 1 WHERE id = ?`, c.ID)
 		}

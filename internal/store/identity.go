@@ -71,7 +71,7 @@ func (t *tx) ownReplay(a *admission) (sent sentReplay, found bool) {
 		caseID, attempt, ok := lazaret.ParseReplayID(stamp.Value)
 		// The address is enough where the replay went elsewhere, or where no other consumer is named.
 		found = ok && t.query(attempts+`WHERE e.case_id = ? AND e.attempt = ? AND e.sent_body = ? AND c.source = ?
-			AND (c.origin_key = ? OR ? AND e.address = ? AND (e.address <> c.origin OR '' IN (c.consumer, ?)))`,
+			AND (c.origin_key = ? OR ? = 1 AND e.address = ? AND (e.address <> c.origin OR '' IN (c.consumer, ?))) LIMIT 1`,
 			caseID, attempt, a.body, a.Source, a.origin, origin.Broker != "", origin.Address, a.Letter.Failure.Consumer).one(into...)
 		return sent, found
 	}
@@ -79,7 +79,7 @@ func (t *tx) ownReplay(a *admission) (sent sentReplay, found bool) {
 	// application id only the second is believed: equal bodies may be different operations.
 	if origin.NoRoomForStamp || a.reported() && hasID {
 		found = t.query(attempts+`WHERE e.sent_identity = ? AND e.sent_body = ? AND c.outstanding = e.plan_id
-			AND (c.closed_at = 0 OR ?) ORDER BY e.claimed_at LIMIT 1`,
+			AND (c.closed_at = 0 OR ? = 1) ORDER BY e.claimed_at LIMIT 1`,
 			a.identity, a.body, origin.NoRoomForStamp && hasID).one(into...)
 	}
 	return sent, found
@@ -103,7 +103,7 @@ func (t *tx) kinOf(a *admission) (k kin) {
 		if !t.query(`SELECT id FROM cases WHERE identity = ? LIMIT 1`, a.identity).one(&k.linked) {
 			return k
 		}
-		t.query(`SELECT id FROM cases WHERE identity = ? AND body_digest = ? AND closed_at = 0 ORDER BY seq DESC LIMIT 1`,
+		t.query(`SELECT id FROM cases WHERE identity = ? AND body_digest = ? AND `+stillOpen+` ORDER BY seq DESC LIMIT 1`,
 			a.identity, a.body).one(&k.openTwin)
 	}
 	if a.Letter.Origin.Redelivered && a.delivery == nil {
@@ -126,7 +126,7 @@ func (t *tx) forerunner(a *admission) (caseID string) {
 			EXISTS (SELECT 1 FROM effects WHERE case_id = c.id AND sent_body = ?))`, named, a.Source, a.origin, a.body).one(&caseID)
 	} else if a.reported() {
 		t.query(`SELECT c.id FROM effects e JOIN cases c ON c.id = e.case_id WHERE e.sent_identity = ? AND e.sent_body = ?
-			AND (c.closed_at = 0 OR ? AND e.claimed_at > ?) ORDER BY e.claimed_at DESC LIMIT 1`,
+			AND (c.closed_at = 0 OR ? = 1 AND e.claimed_at > ?) ORDER BY e.claimed_at DESC LIMIT 1`,
 			a.identity, a.body, a.Letter.Message.ID != "", micros(t.now.Add(-slowestReturn))).one(&caseID)
 	}
 	return caseID

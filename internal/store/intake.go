@@ -183,8 +183,11 @@ func placeOf(letter lazaret.DeadLetter, now time.Time) Place {
 const MaxIndexed = 512
 
 func indexed(text string) string {
-	if len(text) > MaxIndexed {
-		text = strings.ToValidUTF8(text[:MaxIndexed], "")
+	short := func(text string) string {
+		if len(text) > MaxIndexed {
+			return strings.ToValidUTF8(text[:MaxIndexed], "")
+		}
+		return text
 	}
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+	return short(validText(short(text)))
 }

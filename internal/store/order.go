@@ -16,7 +16,7 @@ type Place struct {
 	Arrival  int64
 }
 
-const placeColumns = `coalesce(c.ordering_key, ''), c.stream, c.sequence, c.failed_at, c.seq`
+const placeColumns = `coalesce(c.ordering_key, x''), c.stream, c.sequence, c.failed_at, c.seq`
 
 func placeFields(p *Place) []any {
 	return []any{&p.Key, &p.Stream, &p.Sequence, &p.FailedAt, &p.Arrival}
@@ -56,16 +56,17 @@ func (t *tx) blocker(row PlanCase, ignoreOutsiders bool) (caseID string) {
 	if t.query(`SELECT `+placeColumns+` FROM cases c WHERE id = ?`, row.CaseID).one(placeFields(&place)...); place.Key == "" {
 		return ""
 	}
-	const (
-		open  = ` c.ordering_key = ?2 AND c.closed_at = 0 AND `
-		older = ` LEFT JOIN plan_cases p ON p.case_id = c.id AND p.plan_id = ?1 WHERE` + open +
-			`CASE WHEN p.case_id IS NULL THEN NOT ?3 ELSE p.position < ?4 AND p.status <> 'awaiting_attestation' END AND `
-		anyOther = `SELECT 1 FROM cases c INDEXED BY cases_in_order WHERE` + open
-	)
-	args := []any{row.PlanID, []byte(place.Key), ignoreOutsiders, row.position, place.Stream, place.Sequence, place.FailedAt, place.Arrival}
-	if !t.query(`SELECT c.id FROM cases c INDEXED BY cases_in_order`+older+`c.stream = ?5 AND c.sequence <= ?6 AND (c.sequence, c.seq) < (?6, ?8)`, args...).one(&caseID) &&
-		t.query(anyOther+`c.stream < ?5 UNION ALL `+anyOther+`c.stream > ?5`, args[:5]...).one(new(int)) {
-		t.query(`SELECT c.id FROM cases c INDEXED BY cases_in_time`+older+`c.stream <> ?5 AND c.failed_at <= ?7 AND (c.failed_at, c.seq) < (?7, ?8)`, args...).one(&caseID)
+	const older = ` LEFT JOIN plan_cases p ON p.case_id = c.id AND p.plan_id = ?1 WHERE c.ordering_key = ?2 AND c.closed_at = 0 AND
+		CASE WHEN p.case_id IS NULL THEN ?3 = 0 ELSE p.position < ?4 AND p.status <> 'awaiting_attestation' END AND `
+	first := func(query string, before int64) bool {
+		return t.query(query, row.PlanID, []byte(place.Key), ignoreOutsiders, row.position, place.Stream, before, place.Arrival).one(&caseID)
+	}
+	const inStream = `SELECT 1 FROM cases INDEXED BY cases_in_order WHERE ordering_key = ?1 AND closed_at = 0 AND stream `
+	if !first(`SELECT c.id FROM cases c INDEXED BY cases_in_order`+older+`c.stream = ?5 AND c.sequence <= ?6 AND (c.sequence, c.seq) < (?6, ?7)
+			ORDER BY c.sequence LIMIT 1`, place.Sequence) &&
+		t.query(inStream+`< ?2 UNION ALL `+inStream+`> ?2 LIMIT 1`, []byte(place.Key), place.Stream).one(new(int)) {
+		first(`SELECT c.id FROM cases c INDEXED BY cases_in_time`+older+`c.stream <> ?5 AND c.failed_at <= ?6 AND (c.failed_at, c.seq) < (?6, ?7)
+			ORDER BY c.failed_at LIMIT 1`, place.FailedAt)
 	}
 	return caseID
 }

@@ -33,12 +33,14 @@ func (t *tx) post(p Post, rank priority) (seq int64) {
 	return seq
 }
 
-// Posts returns the rows to deliver next.
+// Posts takes the rows to deliver next.
 func (s *Store) Posts(ctx context.Context, limit int) ([]Post, error) {
-	return read(ctx, s, func(r *session) ([]Post, error) {
+	return take(ctx, s, func(r *session, now int64) []Post {
 		return all(r.query(`SELECT seq, case_id, plan_id, signal, decision_id, summary FROM outbox
-			WHERE not_before <= ? ORDER BY priority, seq LIMIT ?`, micros(Now()), limit),
-			func(p *Post) []any { return []any{&p.Seq, &p.CaseID, &p.PlanID, &p.Signal, &p.DecisionID, &p.Summary} }), nil
+			WHERE not_before <= ?1 AND taken_until <= ?1 ORDER BY priority, seq LIMIT ?2`, now, limit),
+			func(p *Post) []any { return []any{&p.Seq, &p.CaseID, &p.PlanID, &p.Signal, &p.DecisionID, &p.Summary} })
+	}, func(t *tx, p Post, until int64) {
+		t.exec(`UPDATE outbox SET taken_until = ? WHERE seq = ?`, until, p.Seq)
 	})
 }
 
@@ -49,7 +51,7 @@ func (s *Store) Settle(ctx context.Context, delivered, failed []int64, retryAfte
 			t.exec(`DELETE FROM outbox WHERE seq = ?`, seq)
 		}
 		for _, seq := range failed {
-			t.exec(`UPDATE outbox SET not_before = ? WHERE seq = ?`, micros(t.now.Add(retryAfter)), seq)
+			t.exec(`UPDATE outbox SET not_before = ?, taken_until = 0 WHERE seq = ?`, micros(t.now.Add(retryAfter)), seq)
 		}
 		t.wakes[Outbox] = true
 		return nil
@@ -63,18 +65,18 @@ func (s *Store) Delivered(ctx context.Context, seq int64) (bool, error) {
 	})
 }
 
-// Unstarted returns the oldest cases whose workflow has yet to be started.
+// Unstarted takes the oldest cases whose workflow has yet to be started.
 func (s *Store) Unstarted(ctx context.Context, limit int) ([]Case, error) {
-	return read(ctx, s, func(r *session) ([]Case, error) {
-		return casesIn(r.query(`SELECT `+caseColumns+` FROM cases c WHERE started = 0 ORDER BY seq LIMIT ?`, limit)), nil
-	})
+	return take(ctx, s, func(r *session, now int64) []Case {
+		return casesIn(r.query(`SELECT `+caseColumns+` FROM cases c WHERE started = 0 AND taken_until <= ? ORDER BY seq LIMIT ?`, now, limit))
+	}, func(t *tx, c Case, until int64) { t.exec(`UPDATE cases SET taken_until = ? WHERE id = ?`, until, c.ID) })
 }
 
 // MarkStarted records that Temporal has these generations.
 func (s *Store) MarkStarted(ctx context.Context, cases ...Case) error {
 	return s.write(ctx, func(t *tx) error {
 		for _, c := range cases {
-			t.exec(`UPDATE cases SET started = 1 WHERE id = ? AND generation = ? AND started = 0`, c.ID, c.Generation)
+			t.exec(`UPDATE cases SET started = 1 WHERE id = ? AND generation = ? AND started <> 1`, c.ID, c.Generation)
 		}
 		return nil
 	})
@@ -84,7 +86,7 @@ func (s *Store) MarkStarted(ctx context.Context, cases ...Case) error {
 // was under way. It reports whether the case is open.
 func (s *Store) Regenerate(ctx context.Context, lost Case) (open bool, err error) {
 	return change(ctx, s, func(t *tx) (bool, error) {
-		if t.exec(`UPDATE cases SET generation = generation + 1, started = 0 WHERE id = ? AND generation = ? AND closed_at = 0`,
+		if t.changed(`UPDATE cases SET generation = generation + 1, started = 0, taken_until = 0 WHERE id = ? AND generation = ? AND `+stillOpen,
 			lost.ID, lost.Generation) > 0 {
 			if row := t.livePlanCase(lost.ID); row.InFlight() {
 				t.post(Post{CaseID: lost.ID, PlanID: row.PlanID, Signal: lazaret.SignalPlan, Summary: "the plan goes on in a new generation"}, released)

@@ -55,7 +55,7 @@ func (s *Store) Totals(ctx context.Context) (map[string]Total, error) {
 }
 
 // A case with no business key is an object of its own.
-const countObjects = `count(DISTINCT nullif(business_key, '')) + coalesce(sum(business_key = ''), 0)`
+const countObjects = `count(DISTINCT nullif(business_key, '')) + count(*) FILTER (WHERE business_key = '')`
 
 // OpenObjects counts the business objects that have an open case in any of the sources.
 func (s *Store) OpenObjects(ctx context.Context, sources []string) (int, error) {
@@ -160,7 +160,7 @@ func (s *Store) LeftOpen(ctx context.Context, planID string, outcomes []string, 
 		except.Standing.narrow(where)
 		query, args = query+` AND NOT (`+strings.Join(where.tests, " AND ")+`)`, append(args, where.args...)
 	}
-	return read(ctx, s, func(r *session) (bool, error) { return r.search(ctx, query, args...).one(new(int)), nil })
+	return read(ctx, s, func(r *session) (bool, error) { return r.search(ctx, query+` LIMIT 1`, args...).one(new(int)), nil })
 }
 
 // Settled records that a plan, as it was read, needs no more attention. A later failure undoes that.

@@ -93,7 +93,7 @@ func (s *Store) PlanCases(ctx context.Context, planID string, outcome lazaret.Ou
 
 func (t *tx) count(planID string, of status, change int) {
 	t.exec(`INSERT INTO plan_counts (plan_id, status, cases) VALUES (?, ?, ?)
-		ON CONFLICT DO UPDATE SET cases = cases + excluded.cases`, planID, of, change)
+		ON CONFLICT (plan_id, status) DO UPDATE SET cases = plan_counts.cases + excluded.cases`, planID, of, change)
 	t.wakes[Plans] = true
 }
 
@@ -109,7 +109,7 @@ func (t *tx) move(row PlanCase, to status) {
 // recount gives a part its outcome, or a later one, and places it in the plan's failure window.
 func (t *tx) recount(row PlanCase, outcome lazaret.Outcome) {
 	var nth int
-	t.query(`UPDATE plans SET outcomes = outcomes + 1, settled = settled AND NOT ? WHERE id = ? AND started_at > 0 RETURNING outcomes`,
+	t.query(`UPDATE plans SET outcomes = outcomes + 1, settled = settled * (1 - ?) WHERE id = ? AND started_at > 0 RETURNING outcomes`,
 		outcome.Failed(), row.PlanID).one(&nth)
 	if !outcome.Failed() {
 		nth = 0

@@ -145,7 +145,7 @@ func openJSON[T sealable](s *Store, sealed []byte, planID string, into *T) error
 // EndPlan moves a plan that is still live to a final state. The first ending stands.
 func (s *Store) EndPlan(ctx context.Context, id string, state lazaret.PlanState, reason string) error {
 	return s.write(ctx, func(t *tx) error {
-		if t.exec(`UPDATE plans SET state = ?, stop_reason = ?, ended_at = ? WHERE id = ? AND state IN ('proposed', 'running', 'paused')`,
+		if t.changed(`UPDATE plans SET state = ?, stop_reason = ?, ended_at = ? WHERE id = ? AND state IN ('proposed', 'running', 'paused')`,
 			state, reason, micros(t.now), id) > 0 {
 			t.freeSome(id)
 			t.nudge(id, state)
@@ -179,7 +179,7 @@ func (t *tx) freeSome(planID string) (more bool) {
 			lazaret.OutcomeNotRun, micros(t.now), planID, from, chunk))
 		// A person who cancels a standing plan has overruled it for these cases.
 		t.exec(`UPDATE cases SET plan_id = '', ready = 0,
-				standing_runs = standing_runs + (SELECT 1000000 * (state = 'cancelled' AND rule <> '') FROM plans WHERE id = ?1)
+				standing_runs = standing_runs + (SELECT CASE WHEN state = 'cancelled' AND rule <> '' THEN 1000000 ELSE 0 END FROM plans WHERE id = ?1)
 			WHERE id IN (SELECT value FROM json_each(?2))`, planID, list(freed))
 		t.count(planID, from, -len(freed))
 		t.count(planID, status(lazaret.OutcomeNotRun), len(freed))

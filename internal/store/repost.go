@@ -5,7 +5,7 @@ import "context"
 // PostDue reports whether the outbox holds anything for a plan's own workflow.
 func (s *Store) PostDue(ctx context.Context, planID string) (bool, error) {
 	return read(ctx, s, func(r *session) (bool, error) {
-		return r.query(`SELECT 1 FROM outbox WHERE plan_id = ? AND case_id = ''`, planID).one(new(int)), nil
+		return r.query(`SELECT 1 FROM outbox WHERE plan_id = ? AND case_id = '' LIMIT 1`, planID).one(new(int)), nil
 	})
 }
 

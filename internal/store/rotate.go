@@ -11,6 +11,9 @@ import (
 // afterwards: it seals with the keyset that it opened.
 func (s *Store) RotateMasterKey(ctx context.Context, current, next vault.Key) error {
 	return s.write(ctx, func(t *tx) error {
+		if err := t.requireAlone("rotate the master key"); err != nil {
+			return err
+		}
 		var wrapped []byte
 		t.query(`SELECT sealed FROM secrets WHERE name = 'keyset'`).one(&wrapped)
 		wrapped, err := vault.RotateKeyset(current, next, wrapped)

@@ -30,8 +30,12 @@ func (c *conditions) within(column string, set lazaret.SourceSet) {
 }
 
 func (c *conditions) String() string {
-	return " WHERE " + strings.Join(append([]string{"1"}, c.tests...), " AND ")
+	return " WHERE " + strings.Join(append([]string{"TRUE"}, c.tests...), " AND ")
 }
+
+// searched is the text that a search reads.
+const searched = "(c.error || '\n' || c.reason || '\n' || c.type || '\n' || c.message_id || '\n' || " +
+	"c.correlation_id || '\n' || c.business_key || '\n' || c.id)"
 
 // matching covers all of a filter but Where, which needs the body.
 func matching(f lazaret.Filter) *conditions {
@@ -56,8 +60,7 @@ func matching(f lazaret.Filter) *conditions {
 	c.add(!f.Since.IsZero(), `c.first_seen >= ?`, micros(f.Since))
 	c.add(!f.Until.IsZero(), `c.first_seen < ?`, micros(f.Until))
 	pattern := "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(indexed(f.Search)) + "%"
-	c.add(f.Search != "", `(c.error || x'0a' || c.reason || x'0a' || c.type || x'0a' || c.message_id || x'0a' ||
-		c.correlation_id || x'0a' || c.business_key || x'0a' || c.id) LIKE ? ESCAPE '\'`, pattern)
+	c.add(f.Search != "", searched+` LIKE ? ESCAPE '\'`, pattern)
 	return c
 }
 

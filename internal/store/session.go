@@ -3,43 +3,19 @@ package store
 import (
 	"context"
 	"database/sql"
-	"sync"
 )
-
-// statements prepares each query once.
-type statements struct {
-	on interface {
-		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
-		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	}
-	prepared sync.Map
-}
-
-func (s *statements) get(query string) (*sql.Stmt, error) {
-	if stmt, ok := s.prepared.Load(query); ok {
-		return stmt.(*sql.Stmt), nil
-	}
-	stmt, err := s.on.PrepareContext(context.Background(), query)
-	if err != nil {
-		return nil, err
-	}
-	if earlier, raced := s.prepared.LoadOrStore(query, stmt); raced {
-		return earlier.(*sql.Stmt), stmt.Close()
-	}
-	return stmt, nil
-}
 
 // session runs queries and remembers the first error, after which it runs none. Callers check
 // once, at the end.
 type session struct {
-	store      *Store
-	statements *statements
-	err        error
+	store *Store
+	link  link
+	err   error
 }
 
 // read runs fn on the committed data.
 func read[T any](ctx context.Context, s *Store, fn func(*session) (T, error)) (result T, err error) {
-	r := &session{store: s, statements: s.reads, err: ctx.Err()}
+	r := &session{store: s, link: s.db.reader(ctx), err: ctx.Err()}
 	result, err = fn(r)
 	if r.err != nil {
 		var zero T
@@ -54,17 +30,12 @@ func (s *session) fail(err error) {
 	}
 }
 
-// query runs a fixed query that is quick, and so is not worth the cost of watching a context.
+// query runs a fixed query that is quick.
 func (s *session) query(query string, args ...any) cursor {
 	if s.err != nil {
 		return cursor{session: s}
 	}
-	stmt, err := s.statements.get(query)
-	if err != nil {
-		s.fail(err)
-		return cursor{session: s}
-	}
-	rows, err := stmt.QueryContext(context.Background(), args...)
+	rows, err := s.link.query(query, args)
 	s.fail(err)
 	return cursor{s, rows}
 }
@@ -74,7 +45,7 @@ func (s *session) search(ctx context.Context, query string, args ...any) cursor 
 	if s.err != nil {
 		return cursor{session: s}
 	}
-	rows, err := s.statements.on.QueryContext(ctx, query, args...)
+	rows, err := s.link.search(ctx, query, args)
 	s.fail(err)
 	return cursor{s, rows}
 }
@@ -84,7 +55,7 @@ type cursor struct {
 	rows    *sql.Rows
 }
 
-// one scans the first row, and reports whether there was one.
+// one scans the first row, and reports whether there was one. A query that may have many needs a LIMIT.
 func (c cursor) one(into ...any) (found bool) {
 	c.while(into, func() bool { found = true; return false })
 	return found

@@ -13,7 +13,7 @@ type Balance struct {
 
 // openAt counts from each case's own story, not from the period's sums, so that the two check each other.
 func openAt(moment string) string {
-	return `sum(c.first_seen < ` + moment + ` AND NOT EXISTS (SELECT 1 FROM closings z WHERE z.case_id = c.id AND z.at < ` + moment + `
+	return `count(*) FILTER (WHERE c.first_seen < ` + moment + ` AND NOT EXISTS (SELECT 1 FROM closings z WHERE z.case_id = c.id AND z.at < ` + moment + `
 		AND NOT EXISTS (SELECT 1 FROM arrivals a WHERE a.case_id = c.id AND a.kind = 'reopened' AND a.at >= z.at AND a.at < ` + moment + `)))`
 }
 
@@ -45,8 +45,8 @@ func (s *Store) Exceptions(ctx context.Context, source string, since, until time
 			SELECT 'attested' AS kind, c.source, z.plan_id, z.case_id, z.attested_by, '', z.at, 1
 				FROM closings z JOIN cases c ON c.id = z.case_id WHERE z.attested_by <> ''
 			UNION ALL SELECT CASE WHEN emergency <> '' THEN 'emergency' WHEN rule <> '' THEN 'standing_plan' ELSE 'self_approved' END,
-				source, id, '', (SELECT group_concat(value, ', ') FROM json_each(approvers)), emergency, started_at, cases FROM plans
-				WHERE started_at > 0 AND (emergency <> '' OR rule <> '' OR proposer IN (SELECT value FROM json_each(approvers))))
+				source, id, '', (SELECT string_agg(value, ', ') FROM json_each(approvers)), emergency, started_at, cases FROM plans
+				WHERE started_at > 0 AND (emergency <> '' OR rule <> '' OR proposer IN (SELECT value FROM json_each(approvers)))) exceptions
 			WHERE at >= ? AND at < ? AND ? IN ('', source) ORDER BY at`, micros(since), micros(until), source),
 			func(e *Exception) []any {
 				return []any{&e.Kind, &e.Source, &e.PlanID, &e.CaseID, &e.Person, &e.Reason, timeIn{&e.At}, &e.Cases}

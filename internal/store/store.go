@@ -1,99 +1,58 @@
-// Package store keeps encrypted evidence, decisions, the journal of effects and the index.
+// Package store keeps encrypted evidence, decisions, the journal of effects and the index, in SQLite
+// or PostgreSQL.
 // Workflows decide a case's transitions; the store arbitrates claims: one live plan per case, and
 // one sender per try.
 package store
 
 import (
 	"context"
-	"database/sql"
-	"embed"
 	"errors"
-	"fmt"
-	"io/fs"
 
-	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // Registers the driver.
-
-	"github.com/lazaret-dlq/lazaret/internal/datadir"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
 )
 
-//go:embed migrations/*.sql
-var migrations embed.FS
+// readers is how many reads a node has under way at most.
+const readers = 8
 
 // Store is safe for concurrent use. Every write is on disk when its method returns.
 type Store struct {
-	writeDB, readDB *sql.DB
-	writer          *writer
-	reads           *statements
-	keyset          vault.Key
-	digester        vault.Digester
-	hookSecret      []byte
-	topics          [topicCount]broadcast
+	db     database
+	writer *writer
+	// cluster is nil where one process has the database to itself.
+	cluster    *cluster
+	keyset     vault.Key
+	digester   vault.Digester
+	hookSecret []byte
+	topics     [topicCount]broadcast
 }
 
-// Open opens or creates the database at path, and brings its schema up to date.
-func Open(ctx context.Context, path string, master vault.Key) (_ *Store, err error) {
-	address := "file:" + datadir.EscapeSQLitePath(path) + "?_pragma=busy_timeout(10000)"
-	s := &Store{}
-	s.writeDB, err = sql.Open("sqlite", address+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"+
-		"&_pragma=cache_size(-32768)&_pragma=wal_autocheckpoint(8000)&_pragma=temp_store(MEMORY)&_pragma=secure_delete(ON)")
+// start brings the schema up to date and reads the keys. If it fails, it closes the database.
+func (s *Store) start(ctx context.Context, db database, master vault.Key) error {
+	s.db, s.writer = db, startWriter(s)
+	err := db.migrate(ctx)
+	if err == nil {
+		err = s.write(ctx, func(t *tx) error { return t.loadSecrets(master) })
+	}
 	if err != nil {
-		return nil, err
+		return errors.Join(err, s.Close())
 	}
-	if s.readDB, err = sql.Open("sqlite", address+"&_pragma=query_only(1)"); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(fmt.Errorf("open the store %s: %w", path, err), s.Close())
-		}
-	}()
-	const readers = 8
-	s.readDB.SetMaxOpenConns(readers)
-	s.readDB.SetMaxIdleConns(readers)
-	s.reads = &statements{on: s.readDB}
-
-	if err := migrate(ctx, s.writeDB); err != nil {
-		return nil, err
-	}
-	if s.writer, err = startWriter(ctx, s); err != nil {
-		return nil, err
-	}
-	return s, s.write(ctx, func(t *tx) error { return t.loadSecrets(master) })
+	return nil
 }
 
 // Close waits for the writes under way, then closes the database.
 func (s *Store) Close() error {
-	var err error
-	if s.writer != nil {
-		err = s.writer.stop()
-	}
-	return errors.Join(err, s.readDB.Close(), s.writeDB.Close())
+	s.writer.stop()
+	return s.db.close()
+}
+
+// Ping fails if the store cannot be read.
+func (s *Store) Ping(ctx context.Context) error {
+	_, err := read(ctx, s, func(r *session) (bool, error) { return r.query(`SELECT 1 FROM secrets LIMIT 1`).one(new(int)), nil })
+	return err
 }
 
 // HookSecret returns the key that signs hooks unless the settings give one.
 func (s *Store) HookSecret() []byte { return s.hookSecret }
-
-func migrate(ctx context.Context, db *sql.DB) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithDisableGlobalRegistry(true))
-	if err != nil {
-		return err
-	}
-	found, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if found > known {
-		return fmt.Errorf("it has format %d, and this Lazaret knows up to %d; run the newer release that wrote it", found, known)
-	}
-	_, err = provider.Up(ctx)
-	return err
-}
 
 func (t *tx) loadSecrets(master vault.Key) error {
 	wrapped := t.secret("keyset", func() ([]byte, error) { return vault.NewKeyset(master) })

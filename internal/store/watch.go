@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -19,6 +20,35 @@ const (
 	Plans
 	topicCount
 )
+
+// topics is a set of them.
+type topics [topicCount]bool
+
+func (t topics) String() string {
+	bits := 0
+	for topic, in := range t {
+		if in {
+			bits |= 1 << topic
+		}
+	}
+	return strconv.Itoa(bits)
+}
+
+func parseTopics(text string) (t topics) {
+	bits, _ := strconv.Atoi(text) // What is not a set wakes nothing.
+	for topic := range t {
+		t[topic] = bits>>topic&1 == 1
+	}
+	return t
+}
+
+func (s *Store) wake(woken topics) {
+	for topic, in := range woken {
+		if in {
+			s.topics[topic].notify()
+		}
+	}
+}
 
 type broadcast struct {
 	mu   sync.Mutex
@@ -38,8 +68,9 @@ func (b *broadcast) notify() {
 type Change <-chan struct{}
 
 // Watch is called before a read, so that no change after that read is missed.
-func (s *Store) Watch(topic Topic) Change {
-	b := &s.topics[topic]
+func (s *Store) Watch(topic Topic) Change { return s.topics[topic].watch() }
+
+func (b *broadcast) watch() Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.next == nil {

@@ -2,37 +2,37 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"time"
 )
 
-// maxGroup bounds how many writes share one commit.
-const maxGroup = 256
+// maxGroup bounds how many writes share one commit. Past 64 savepoints, PostgreSQL slows every reader.
+const maxGroup = 60
 
 var errClosed = errors.New("the store is closed")
 
 // tx is one write. It is kept whole or not at all.
 type tx struct {
 	session
+	on    transaction
 	now   time.Time
-	wakes [topicCount]bool
+	wakes topics
 }
 
-// exec runs a statement, and returns how many rows it changed.
-func (t *tx) exec(statement string, args ...any) int {
+func (t *tx) exec(statement string, args ...any) {
+	if t.err == nil {
+		t.fail(t.on.exec(statement, args))
+	}
+}
+
+// changed is exec that returns how many rows the statement changed.
+func (t *tx) changed(statement string, args ...any) int {
 	if t.err != nil {
 		return 0
 	}
-	stmt, err := t.statements.get(statement)
-	if err != nil {
-		t.fail(err)
-		return 0
-	}
-	result, err := stmt.ExecContext(context.Background(), args...)
-	if err != nil {
-		t.fail(err)
+	result, err := t.on.changed(statement, args)
+	if t.fail(err); err != nil {
 		return 0
 	}
 	changed, err := result.RowsAffected()
@@ -45,39 +45,26 @@ type job struct {
 	done chan error
 }
 
-// writer owns the one writing connection. Writes that wait together share a commit, and its fsync.
+// writer makes all of a node's writes. Those that wait together share a commit, and its fsync.
 type writer struct {
 	store      *Store
-	conn       *sql.Conn
-	statements *statements
 	jobs       chan job
 	quit, gone chan struct{}
 }
 
-func startWriter(ctx context.Context, s *Store) (*writer, error) {
-	conn, err := s.writeDB.Conn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	w := &writer{
-		store: s, conn: conn, statements: &statements{on: conn},
-		jobs: make(chan job), quit: make(chan struct{}), gone: make(chan struct{}),
-	}
+func startWriter(s *Store) *writer {
+	w := &writer{store: s, jobs: make(chan job), quit: make(chan struct{}), gone: make(chan struct{})}
 	go w.run()
-	return w, nil
+	return w
 }
 
-func (w *writer) stop() (err error) {
+func (w *writer) stop() {
 	close(w.quit)
 	<-w.gone
-	for _, stmt := range w.statements.prepared.Range {
-		err = errors.Join(err, stmt.(*sql.Stmt).Close())
-	}
-	return errors.Join(err, w.conn.Close())
 }
 
-// write returns once fn's changes are on disk, or none of them is. After fn has begun, ctx no
-// longer matters: the caller always learns which.
+// write returns no error once fn's changes are on disk. They are kept all or none, and after an error
+// none, unless the database was lost during the commit. After fn has begun, ctx no longer matters.
 func (s *Store) write(ctx context.Context, fn func(*tx) error) error {
 	j := job{fn, make(chan error, 1)}
 	select {
@@ -104,7 +91,7 @@ func (w *writer) run() {
 	for {
 		select {
 		case first := <-w.jobs:
-			w.commit(w.gather(first))
+			w.commit(first)
 		case <-w.quit:
 			return
 		}
@@ -124,23 +111,13 @@ func (w *writer) gather(first job) []job {
 	return group
 }
 
-func (w *writer) commit(group []job) {
-	frame := w.newTx()
-	frame.exec("BEGIN IMMEDIATE")
+func (w *writer) commit(first job) {
+	on, err := w.store.db.begin()
+	group := w.gather(first) // More may have come during the wait for the turn.
 	results := make([]error, len(group))
-	for i, j := range group {
-		if len(group) > 1 {
-			results[i] = w.runApart(frame, j)
-		} else if frame.err == nil {
-			results[i] = w.runIn(frame, j)
-		}
-	}
-	abandoned := len(group) == 1 && results[0] != nil
-	if !abandoned {
-		frame.exec("COMMIT")
-	}
-	if abandoned || frame.err != nil {
-		w.newTx().exec("ROLLBACK") // It fails harmlessly where SQLite has rolled back by itself.
+	frame := w.newTx(on)
+	if frame.fail(err); err == nil {
+		w.runAll(frame, group, results)
 	}
 	for i, j := range group {
 		if frame.err != nil {
@@ -148,30 +125,43 @@ func (w *writer) commit(group []job) {
 		}
 		j.done <- results[i]
 	}
-	for topic, woken := range frame.wakes {
-		if woken {
-			w.store.topics[topic].notify()
+	w.store.wake(frame.wakes)
+}
+
+func (w *writer) runAll(frame *tx, group []job, results []error) {
+	defer frame.on.end()
+	if len(group) == 1 {
+		if results[0] = w.runIn(frame, group[0]); results[0] != nil {
+			return
 		}
+	} else {
+		for i, j := range group {
+			// Neighbours differ in name, so that a savepoint that was never made cannot be taken for the one before.
+			results[i] = w.runApart(frame, j, []string{"even", "odd"}[i%2])
+		}
+	}
+	if frame.err == nil {
+		frame.fail(frame.on.commit(frame.wakes))
 	}
 }
 
 // runApart runs a job so that its failure undoes no other in the group.
-func (w *writer) runApart(frame *tx, j job) error {
-	if frame.exec("SAVEPOINT job"); frame.err != nil {
+func (w *writer) runApart(frame *tx, j job, savepoint string) error {
+	if frame.exec("SAVEPOINT " + savepoint); frame.err != nil {
 		return frame.err
 	}
 	err := w.runIn(frame, j)
 	if err != nil {
-		frame.exec("ROLLBACK TO job")
+		frame.changed("ROLLBACK TO " + savepoint)
 	}
-	frame.exec("RELEASE job")
+	frame.exec("RELEASE " + savepoint)
 	return err
 }
 
 func (w *writer) runIn(frame *tx, j job) error {
-	t := w.newTx()
+	t := w.newTx(frame.on)
 	err := j.fn(t)
-	if t.err != nil {
+	if t.fail(t.on.flush()); t.err != nil {
 		return fmt.Errorf("write to the store: %w", t.err)
 	}
 	for topic, woken := range t.wakes {
@@ -180,6 +170,6 @@ func (w *writer) runIn(frame *tx, j job) error {
 	return err
 }
 
-func (w *writer) newTx() *tx {
-	return &tx{session: session{store: w.store, statements: w.statements}, now: Now()}
+func (w *writer) newTx(on transaction) *tx {
+	return &tx{session: session{store: w.store, link: on}, on: on, now: Now()}
 }

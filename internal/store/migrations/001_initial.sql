@@ -1,4 +1,4 @@
--- +goose Up
+-- The schema of both databases, in SQLite's words; dialect.go has PostgreSQL's.
 -- Times are microseconds since 1970, and 0 where there is none. Columns named sealed* are encrypted.
 
 CREATE TABLE secrets (
@@ -32,6 +32,8 @@ CREATE TABLE cases (
   state          TEXT GENERATED ALWAYS AS (CASE WHEN ready = 1 THEN 'repair_ready' ELSE phase END) STORED,
   generation     INTEGER NOT NULL DEFAULT 1,
   started        INTEGER NOT NULL DEFAULT 0,
+  -- Until when one of several nodes has taken it on to start the workflow.
+  taken_until    INTEGER NOT NULL DEFAULT 0,
   revision       INTEGER NOT NULL DEFAULT 1,
   plan_id        TEXT NOT NULL DEFAULT '',
   occurrences    INTEGER NOT NULL DEFAULT 1,
@@ -91,21 +93,21 @@ CREATE TABLE cases (
   sealed_key     BLOB NOT NULL
 );
 CREATE INDEX cases_by_identity ON cases (identity, body_digest);
-CREATE INDEX cases_by_state ON cases (state);
-CREATE INDEX cases_by_source ON cases (source);
+CREATE INDEX cases_by_state ON cases (state /* then seq */);
+CREATE INDEX cases_by_source ON cases (source /* then seq */);
 CREATE INDEX cases_open ON cases (source, first_seen, business_key) WHERE closed_at = 0;
 CREATE INDEX cases_with_alert ON cases (source) WHERE alert <> '';
-CREATE INDEX cases_by_group ON cases (group_id);
+CREATE INDEX cases_by_group ON cases (group_id /* then seq */);
 CREATE INDEX cases_open_in_group ON cases (group_id, first_seen) WHERE closed_at = 0;
-CREATE INDEX cases_by_message_id ON cases (message_id);
-CREATE INDEX cases_by_business_key ON cases (business_key);
+CREATE INDEX cases_by_message_id ON cases (message_id /* then seq */);
+CREATE INDEX cases_by_business_key ON cases (business_key /* then seq */);
 CREATE INDEX cases_in_order ON cases (ordering_key, stream, sequence) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_in_time ON cases (ordering_key, failed_at) WHERE ordering_key IS NOT NULL AND closed_at = 0;
 CREATE INDEX cases_to_erase ON cases (source, erased, closed_at) WHERE closed_at > 0 AND legal_hold = 0;
-CREATE INDEX cases_to_copy ON cases (id, closed_at) WHERE copied < generation - (closed_at = 0);
+CREATE INDEX cases_to_copy ON cases (id, closed_at) WHERE copied < generation - CASE closed_at WHEN 0 THEN 1 ELSE 0 END;
 CREATE INDEX cases_to_start ON cases (seq) WHERE started = 0;
-CREATE INDEX cases_uncertain ON cases (group_id) WHERE class = 'uncertain_effect' AND closed_at = 0;
-CREATE INDEX cases_unattended ON cases (source) WHERE closed_at = 0 AND (phase = 'quarantined' OR started = 0);
+CREATE INDEX cases_uncertain ON cases (group_id /* then seq */) WHERE class = 'uncertain_effect' AND closed_at = 0;
+CREATE INDEX cases_unattended ON cases (source /* then seq */) WHERE closed_at = 0 AND (phase = 'quarantined' OR started = 0);
 
 -- Counts that every change of a case keeps up, so that no overview has to read the cases.
 CREATE TABLE groups (
@@ -141,11 +143,25 @@ CREATE TABLE flows (
 CREATE INDEX flows_by_time ON flows (source, second);
 
 CREATE TABLE alerts (
-  id       TEXT PRIMARY KEY,
-  finished INTEGER NOT NULL,
-  alert    TEXT NOT NULL
+  id          TEXT PRIMARY KEY,
+  source      TEXT NOT NULL,
+  subject     TEXT NOT NULL,
+  finished    INTEGER NOT NULL,
+  answered_by TEXT NOT NULL DEFAULT '',
+  answered_at INTEGER NOT NULL DEFAULT 0,
+  alert       BLOB NOT NULL
 );
 CREATE INDEX alerts_unfinished ON alerts (id) WHERE finished = 0;
+CREATE INDEX alerts_by_subject ON alerts (subject);
+
+-- The latest that any node has seen of a source's intake, for the node that sends the alerts.
+CREATE TABLE intake_signs (
+  source TEXT NOT NULL,
+  kind   TEXT NOT NULL,
+  at     INTEGER NOT NULL,
+  detail TEXT NOT NULL,
+  PRIMARY KEY (source, kind)
+) WITHOUT ROWID;
 
 CREATE TABLE arrivals (
   seq          INTEGER PRIMARY KEY,
@@ -155,7 +171,7 @@ CREATE TABLE arrivals (
   at           INTEGER NOT NULL,
   sealed       BLOB NOT NULL
 );
-CREATE INDEX arrivals_by_case ON arrivals (case_id);
+CREATE INDEX arrivals_by_case ON arrivals (case_id /* then seq */);
 CREATE UNIQUE INDEX arrivals_by_delivery ON arrivals (delivery_key) WHERE delivery_key IS NOT NULL;
 
 -- What history holds by reference. A text with a case is sealed by that case's key.
@@ -247,7 +263,7 @@ CREATE TABLE decisions (
   plan_state TEXT NOT NULL,
   ref        TEXT NOT NULL
 );
-CREATE INDEX decisions_by_plan ON decisions (plan_id);
+CREATE INDEX decisions_by_plan ON decisions (plan_id /* then seq */);
 CREATE INDEX decisions_by_case ON decisions (case_id);
 CREATE INDEX decisions_by_group ON decisions (group_id);
 
@@ -343,6 +359,7 @@ CREATE TABLE outbox (
   decision_id TEXT NOT NULL,
   summary     TEXT NOT NULL,
   at          INTEGER NOT NULL,
-  not_before  INTEGER NOT NULL DEFAULT 0
+  not_before  INTEGER NOT NULL DEFAULT 0,
+  taken_until INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX outbox_in_order ON outbox (priority, seq);

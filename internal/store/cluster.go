@@ -1,0 +1,155 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	wakeChannel = "lazaret"
+	// A leader that gets no answer steps down well before the server gives its lock to another.
+	pulse         = time.Second
+	pulsePatience = 5 * time.Second
+	serverGivesUp = `SET idle_session_timeout = '15s'`
+)
+
+// cluster is this node's place among those that share a database. The leader is whichever holds a lock in it.
+type cluster struct {
+	db      *postgres
+	changed broadcast
+
+	mu sync.Mutex
+	// term is set while this node leads, and ends when it stops.
+	term context.Context
+}
+
+// Shared reports whether other nodes may use the store too.
+func (s *Store) Shared() bool { return s.cluster != nil }
+
+// Join has this node hear of the others' changes, and stand to lead them, until ctx ends.
+func (s *Store) Join(ctx context.Context, log *slog.Logger) {
+	for warned := false; s.Shared() && ctx.Err() == nil; _ = Sleep(ctx, pulse) {
+		attended, err := s.attend(ctx, log)
+		if ctx.Err() == nil && (attended || !warned) {
+			log.Warn("the database is out of reach; this node keeps trying", "cause", err)
+			warned = true
+		}
+	}
+}
+
+func (s *Store) attend(ctx context.Context, log *slog.Logger) (attended bool, _ error) {
+	conn, err := pgx.ConnectConfig(ctx, s.cluster.db.settings)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close(context.WithoutCancel(ctx))
+	// The term ends before the connection, and with it the lock, is given up.
+	term, endTerm := context.WithCancel(ctx)
+	defer endTerm()
+	if _, err := conn.Exec(ctx, serverGivesUp+`; LISTEN `+wakeChannel+`; SELECT pg_advisory_lock_shared`+string(lockOfPresence)); err != nil {
+		return false, err
+	}
+	for leads := false; ; {
+		led := leads
+		asking, cancel := context.WithTimeout(ctx, pulsePatience)
+		err := conn.QueryRow(asking, `SELECT CASE WHEN $1 THEN true ELSE pg_try_advisory_lock`+string(lockToLead)+` END`, led).Scan(&leads)
+		if cancel(); err != nil {
+			return true, err
+		}
+		if leads && !led {
+			log.Info("this node now sends the alerts, and runs retention and standing plans")
+			s.cluster.begin(term)
+		}
+		if err := s.listen(ctx, conn); err != nil {
+			return true, err
+		}
+	}
+}
+
+// listen passes on the other nodes' changes for one pulse.
+func (s *Store) listen(ctx context.Context, conn *pgx.Conn) error {
+	listening, cancel := context.WithTimeout(ctx, pulse)
+	defer cancel()
+	for {
+		news, err := conn.WaitForNotification(listening)
+		if errors.Is(err, context.DeadlineExceeded) {
+			return ctx.Err()
+		} else if err != nil {
+			return err
+		}
+		s.wake(parseTopics(news.Payload))
+	}
+}
+
+func (c *cluster) begin(term context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.term = term
+	c.changed.notify()
+}
+
+func (c *cluster) currentTerm() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.term == nil || c.term.Err() != nil {
+		return nil
+	}
+	return c.term
+}
+
+// Lead runs a duty that one node does for all, whenever this is that node, until ctx ends. The duty
+// runs until its own context ends.
+func (s *Store) Lead(ctx context.Context, duty func(context.Context)) {
+	if !s.Shared() {
+		duty(ctx)
+		return
+	}
+	for ctx.Err() == nil {
+		change := s.cluster.changed.watch()
+		if term := s.cluster.currentTerm(); term != nil {
+			during, cancel := context.WithCancel(ctx)
+			stop := context.AfterFunc(term, cancel)
+			duty(during)
+			stop()
+			cancel()
+		}
+		_ = change.Wait(ctx, time.Minute)
+	}
+}
+
+// requireAlone refuses a change that running nodes would not survive.
+func (t *tx) requireAlone(toDo string) error {
+	alone := true
+	if t.store.Shared() {
+		t.query(`SELECT pg_try_advisory_xact_lock` + string(lockOfPresence)).one(&alone)
+	}
+	if !alone {
+		return fmt.Errorf("a node is running on the database; stop them all to %s", toDo)
+	}
+	return nil
+}
+
+// takenFor is how long the other nodes pass over work that one has taken.
+const takenFor = 5 * time.Second
+
+// take returns the work that find gives. Where nodes share the store, mark keeps it for this one, and
+// the look before that keeps an idle node from writing.
+func take[T any](ctx context.Context, s *Store, find func(r *session, now int64) []T, mark func(t *tx, work T, until int64)) ([]T, error) {
+	found, err := read(ctx, s, func(r *session) ([]T, error) { return find(r, micros(Now())), nil })
+	if len(found) == 0 || !s.Shared() {
+		return found, err
+	}
+	return change(ctx, s, func(t *tx) ([]T, error) {
+		found := find(&t.session, micros(t.now))
+		for _, work := range found {
+			mark(t, work, micros(t.now.Add(takenFor)))
+		}
+		return found, nil
+	})
+}

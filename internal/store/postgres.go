@@ -1,0 +1,203 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+
+	"github.com/lazaret-dlq/lazaret/internal/vault"
+)
+
+// Connect opens or creates the store in a PostgreSQL database, which other nodes may share.
+func Connect(ctx context.Context, address string, master vault.Key) (*Store, error) {
+	settings, err := pgx.ParseConfig(address)
+	if err != nil {
+		// The parser's own error may quote a password.
+		return nil, errors.New("the database's address is not a PostgreSQL URL such as postgres://USER:PASSWORD@HOST:5432/NAME, or names a file that cannot be read")
+	}
+	db := openPostgres(settings)
+	s := &Store{cluster: &cluster{db: db}}
+	if err := s.start(ctx, db, master); err != nil {
+		return nil, fmt.Errorf("open the store in the database %s on %s: %w", cmp.Or(settings.Database, settings.User), settings.Host, err)
+	}
+	return s, nil
+}
+
+// advisoryLock is the arguments of a lock function. Stores in two schemas of one database share no lock.
+type advisoryLock string
+
+const (
+	lockToWrite advisoryLock = `(hashtext('lazaret ' || coalesce(current_schema(), '')), 1)`
+	lockToLead  advisoryLock = `(hashtext('lazaret ' || coalesce(current_schema(), '')), 2)`
+	// lockOfPresence is shared by all running nodes.
+	lockOfPresence advisoryLock = `(hashtext('lazaret ' || coalesce(current_schema(), '')), 3)`
+)
+
+const (
+	connectPatience = 10 * time.Second
+	// commitPatience ends the wait for a server that has vanished without closing its connections.
+	commitPatience = 2 * time.Minute
+
+	// A commit that is not on disk would break the first promise. A node that freezes in its turn to
+	// write loses it. A plan made while a table was small must not scan it once it is large.
+	sessionSettings = `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+		SET idle_in_transaction_session_timeout = '15s'; SET jit = off; SET enable_seqscan = off`
+)
+
+type postgres struct {
+	settings        *pgx.ConnConfig
+	writeDB, readDB *sql.DB
+}
+
+func openPostgres(settings *pgx.ConnConfig) *postgres {
+	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectPatience)
+	settings.RuntimeParams["application_name"] = cmp.Or(settings.RuntimeParams["application_name"], "lazaret")
+	pool := func(size int) *sql.DB {
+		db := stdlib.OpenDB(*settings, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, sessionSettings)
+			return err
+		}))
+		db.SetMaxOpenConns(size)
+		db.SetMaxIdleConns(size)
+		return db
+	}
+	return &postgres{settings: settings, writeDB: pool(1), readDB: pool(readers)}
+}
+
+// migrate has the turn to write, so that of nodes that start together one does it.
+func (d *postgres) migrate(ctx context.Context) (err error) {
+	conn, err := pgx.ConnectConfig(ctx, d.settings)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, conn.Close(ctx)) }()
+	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" && encoding != "SQL_ASCII" {
+		return fmt.Errorf("its encoding, %s, cannot hold every text; create the database with ENCODING 'UTF8'", encoding)
+	}
+	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock`+string(lockToWrite)); err != nil {
+		return err
+	}
+	return migrate(ctx, d.readDB, goose.DialectPostgres, postgresTypes.Replace)
+}
+
+func (d *postgres) close() error { return errors.Join(d.readDB.Close(), d.writeDB.Close()) }
+
+// flushLog leaves old rows to the server's own vacuum, and its log to its own retention.
+func (d *postgres) flushLog(context.Context) (bool, error) { return true, nil }
+
+func (d *postgres) reader(ctx context.Context) link { return postgresLink{ctx, d.readDB} }
+
+type postgresLink struct {
+	ctx context.Context
+	on  interface {
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	}
+}
+
+func (l postgresLink) query(query string, args []any) (*sql.Rows, error) {
+	args, err := postgresArgs(args)
+	if err != nil {
+		return nil, err
+	}
+	return l.on.QueryContext(l.ctx, fixedForPostgres(query), args...)
+}
+
+// search is planned each time, for its own values.
+func (l postgresLink) search(ctx context.Context, query string, args []any) (*sql.Rows, error) {
+	args, err := postgresArgs(args)
+	if err != nil {
+		return nil, err
+	}
+	return l.on.QueryContext(ctx, forPostgres(query), append([]any{pgx.QueryExecModeCacheDescribe}, args...)...)
+}
+
+// postgresTransaction sends the statements whose result nobody reads together, in one round trip.
+type postgresTransaction struct {
+	postgresLink
+	conn      *sql.Conn
+	cancel    context.CancelFunc
+	pending   *pgx.Batch
+	committed bool
+}
+
+func (d *postgres) begin() (transaction, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), commitPatience)
+	conn, err := d.writeDB.Conn(ctx)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	t := &postgresTransaction{postgresLink: postgresLink{ctx, conn}, conn: conn, cancel: cancel, pending: &pgx.Batch{}}
+	// At this level, each statement sees what the last holder of the lock committed.
+	if _, err := conn.ExecContext(ctx, `BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock`+string(lockToWrite)); err != nil {
+		t.end()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *postgresTransaction) exec(statement string, args []any) error {
+	args, err := postgresArgs(args)
+	if err == nil {
+		t.pending.Queue(fixedForPostgres(statement), args...)
+	}
+	return err
+}
+
+func (t *postgresTransaction) flush() error {
+	batch := t.pending
+	if batch.Len() == 0 {
+		return nil
+	}
+	t.pending = &pgx.Batch{}
+	return t.conn.Raw(func(conn any) error { return conn.(*stdlib.Conn).Conn().SendBatch(t.ctx, batch).Close() })
+}
+
+func (t *postgresTransaction) query(query string, args []any) (*sql.Rows, error) {
+	if err := t.flush(); err != nil {
+		return nil, err
+	}
+	return t.postgresLink.query(query, args)
+}
+
+func (t *postgresTransaction) search(_ context.Context, query string, args []any) (*sql.Rows, error) {
+	if err := t.flush(); err != nil {
+		return nil, err
+	}
+	return t.postgresLink.search(t.ctx, query, args)
+}
+
+func (t *postgresTransaction) changed(statement string, args []any) (sql.Result, error) {
+	args, err := postgresArgs(args)
+	if err = cmp.Or(err, t.flush()); err != nil {
+		return nil, err
+	}
+	return t.conn.ExecContext(t.ctx, fixedForPostgres(statement), args...)
+}
+
+func (t *postgresTransaction) commit(wakes topics) error {
+	// A statement comes first in any case: after a failure, a bare COMMIT would roll back and report no error.
+	t.pending.Queue(`SELECT pg_notify($1, $2) WHERE $2 <> '0'`, wakeChannel, wakes.String())
+	t.pending.Queue(`COMMIT`)
+	err := t.flush()
+	t.committed = err == nil
+	return err
+}
+
+func (t *postgresTransaction) end() {
+	defer t.cancel()
+	if !t.committed {
+		if _, err := t.conn.ExecContext(t.ctx, `ROLLBACK`); err != nil {
+			_ = t.conn.Raw(func(any) error { return driver.ErrBadConn }) // The pool drops it, and so frees the lock.
+		}
+	}
+	_ = t.conn.Close()
+}
