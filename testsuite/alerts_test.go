@@ -21,7 +21,6 @@ import (
 	"github.com/lazaret-dlq/lazaret/broker"
 	"github.com/lazaret-dlq/lazaret/broker/servicebus"
 	"github.com/lazaret-dlq/lazaret/config"
-	"github.com/lazaret-dlq/lazaret/testsuite"
 	double "github.com/lazaret-dlq/lazaret/testsuite/servicebus"
 	"github.com/lazaret-dlq/lazaret/testsuite/wait"
 	"github.com/lazaret-dlq/lazaret/worker"
@@ -92,7 +91,7 @@ func (r *receiver) await(t *testing.T, source string, kind lazaret.AlertKind, st
 func (s *shop) startAlerting(t *testing.T, dir string, alerting config.Alerting, sources ...config.Source) {
 	t.Helper()
 	alerting.Every = lazaret.Duration(tick)
-	s.Engine = testsuite.Start(t, worker.Options{
+	s.Engine = startEngine(t, worker.Options{
 		DataDir: dir, Config: config.Config{Sources: sources, Alerts: alerting, HookSecret: hookSecret},
 		Adapters: []broker.Adapter{servicebus.Adapter()}, Logger: silent,
 	})

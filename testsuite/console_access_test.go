@@ -41,7 +41,7 @@ func TestTheConsoleSignsInThroughTheProvider(t *testing.T) {
 	t.Parallel()
 	provider, front := issuer.Start(t), httptest.NewUnstartedServer(nil)
 	site := "http://" + front.Listener.Addr().String()
-	front.Config.Handler = testsuite.Start(t, worker.Options{Config: config.Config{OIDC: &config.OIDC{
+	front.Config.Handler = startEngine(t, worker.Options{Config: config.Config{OIDC: &config.OIDC{
 		Issuer: provider.URL, ClientID: issuer.ClientID, RedirectURL: site + "/oidc/callback",
 		Roles: []config.GroupRole{{Group: "staff", Role: lazaret.RoleViewer}},
 	}}}).Handler()

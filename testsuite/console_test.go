@@ -14,7 +14,6 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
-	"github.com/lazaret-dlq/lazaret/testsuite"
 	"github.com/lazaret-dlq/lazaret/worker"
 )
 
@@ -64,7 +63,7 @@ func TestUsersTextStaysTextOnEveryPageAndInTheCSV(t *testing.T) {
 	t.Parallel()
 	const markup = `=1+1"'></textarea></title><xss onx=1>`
 	s := newShop()
-	s.Engine = testsuite.Start(t, worker.Options{Config: config.Config{Sources: []config.Source{s.source(orders)}, TemporalUI: "http://localhost:8233/namespaces/lazaret"}})
+	s.Engine = startEngine(t, worker.Options{Config: config.Config{Sources: []config.Source{s.source(orders)}, TemporalUI: "http://localhost:8233/namespaces/lazaret"}})
 	l := lazaret.DeadLetter{
 		Message: lazaret.Message{
 			ID: markup, Type: markup, Contract: markup, CorrelationID: markup, OrderingKey: markup, Headers: []lazaret.Header{lazaret.StringHeader(markup, markup)},

@@ -17,7 +17,7 @@ func openFederated(t *testing.T, provider *issuer.Issuer, policy config.Policy) 
 	s := newShop()
 	source := s.source(orders)
 	source.Approval.Policy = policy
-	s.Engine = testsuite.Start(t, worker.Options{Config: config.Config{
+	s.Engine = startEngine(t, worker.Options{Config: config.Config{
 		Sources: []config.Source{source, s.source(payroll)},
 		OIDC: &config.OIDC{
 			Issuer: provider.URL, ClientID: issuer.ClientID, People: map[string]string{"Alice@example.com": "alice"},

@@ -105,7 +105,7 @@ func TestAPeriodsStatementBalancesAndShowsTampering(t *testing.T) {
 
 func TestAPersonOverTheRequestRateIsRefusedAndNobodyElseIs(t *testing.T) {
 	t.Parallel()
-	e, ctx := testsuite.Start(t, worker.Options{Config: config.Config{RequestsPerSecond: 2}}), t.Context()
+	e, ctx := startEngine(t, worker.Options{Config: config.Config{RequestsPerSecond: 2}}), t.Context()
 	var err error
 	for sent := 0; err == nil && sent < 1000; sent++ {
 		_, err = e.Alice.Whoami(ctx)

@@ -66,7 +66,7 @@ func openShop(t *testing.T, options ...func(*config.Source)) *shop {
 
 func (s *shop) start(t *testing.T, sources ...config.Source) {
 	t.Helper()
-	s.Engine = testsuite.Start(t, worker.Options{Config: config.Config{Sources: sources}, Adapters: []broker.Adapter{servicebus.Adapter()}})
+	s.Engine = startEngine(t, worker.Options{Config: config.Config{Sources: sources}, Adapters: []broker.Adapter{servicebus.Adapter()}})
 	s.with(func() { s.intake = s.Starter() })
 }
 

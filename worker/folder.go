@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
@@ -13,8 +14,11 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/vault"
 )
 
-// EnvMasterKey is the environment variable that can hold the master key.
-const EnvMasterKey = "LAZARET_MASTER_KEY"
+// The environment variables that can hold the master key, and for the lazaret command the database's URL.
+const (
+	EnvMasterKey = "LAZARET_MASTER_KEY"
+	EnvDatabase  = "LAZARET_DATABASE_URL"
+)
 
 func (e *Engine) openStore(ctx context.Context, options Options) (*store.Store, error) {
 	unlock, err := e.dir.Lock()
@@ -22,14 +26,14 @@ func (e *Engine) openStore(ctx context.Context, options Options) (*store.Store, 
 		return nil, err
 	}
 	e.closers = append(e.closers, unlock)
-	master, err := e.masterKey(cmp.Or(options.MasterKey, os.Getenv(EnvMasterKey)))
+	if err := e.checkPlace(options.Database); err != nil {
+		return nil, err
+	}
+	master, err := e.masterKey(cmp.Or(options.MasterKey, os.Getenv(EnvMasterKey)), options.Database)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.dir.Touch(datadir.Store); err != nil {
-		return nil, err
-	}
-	cases, err := store.Open(ctx, e.dir.Path(datadir.Store), master)
+	cases, err := e.connect(ctx, options.Database, master)
 	if errors.Is(err, vault.ErrWrongKey) && e.dir.Has(nextKeyFile) {
 		return nil, fmt.Errorf("%w; a rotation was cut short, and `lazaret rotate-key` finishes it", err)
 	} else if err != nil {
@@ -42,11 +46,49 @@ func (e *Engine) openStore(ctx context.Context, options Options) (*store.Store, 
 	return cases, e.ensureAdmin(ctx, cases, options.NewAdminToken)
 }
 
-func (e *Engine) masterKey(given string) (vault.Key, error) {
+// checkPlace refuses to begin an empty store, and drain the brokers into it, while the cases are elsewhere.
+func (e *Engine) checkPlace(database string) error {
+	switch elsewhere := e.dir.Has(datadir.InDatabase); {
+	case database == "" && elsewhere:
+		return fmt.Errorf("the cases of %s are in PostgreSQL; give its URL with --database or %s", e.dir, EnvDatabase)
+	case database != "" && !elsewhere && e.dir.Has(datadir.Store):
+		return fmt.Errorf("%s has a store of its own; move its cases to the database with `lazaret move`, or name another folder with --data", e.dir)
+	}
+	return nil
+}
+
+func (e *Engine) connect(ctx context.Context, database string, master vault.Key) (*store.Store, error) {
+	if database == "" {
+		if err := e.dir.Touch(datadir.Store); err != nil {
+			return nil, err
+		}
+		return store.Open(ctx, e.dir.Path(datadir.Store), master)
+	}
+	cases, err := store.Connect(ctx, database, master)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.dir.Touch(datadir.InDatabase); err != nil {
+		return nil, errors.Join(err, cases.Close())
+	}
+	return cases, nil
+}
+
+// sweepDrafts frees the cases that another node was proposing a plan for when it died.
+func (e *Engine) sweepDrafts(ctx context.Context) {
+	for e.ops.Store.Shared() && store.Sleep(ctx, 5*time.Second) == nil {
+		_ = e.ops.Store.DropDrafts(ctx) // The next turn tries again.
+	}
+}
+
+func (e *Engine) masterKey(given, database string) (vault.Key, error) {
 	if given != "" {
 		return vault.ParseMasterKey(given)
 	}
 	if !e.dir.Has(datadir.MasterKey) {
+		if database != "" {
+			return vault.Key{}, fmt.Errorf("every node on a database needs the same master key; set %s, for a new database to the output of: openssl rand -base64 32", EnvMasterKey)
+		}
 		if e.dir.Has(datadir.Store) {
 			return vault.Key{}, fmt.Errorf("the store in %s is encrypted, and its master key is missing; set %s, or put back %s",
 				e.dir, EnvMasterKey, e.dir.Path(datadir.MasterKey))

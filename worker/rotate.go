@@ -8,7 +8,6 @@ import (
 	"os"
 
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
-	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
 )
 
@@ -18,11 +17,15 @@ const EnvNewMasterKey = "LAZARET_NEW_MASTER_KEY"
 // nextKeyFile has the new key on disk before the store depends on it.
 const nextKeyFile = datadir.MasterKey + ".new"
 
-// RotateMasterKey gives a stopped node a new master key. A key in the data folder is replaced there,
-// with a random one by default. For a key kept elsewhere, give both. After a crash, run it again.
-func RotateMasterKey(ctx context.Context, dataDir, current, next string) (err error) {
+// RotateMasterKey gives a stopped node, or all the stopped nodes of a database, a new master key. A key
+// in the data folder is replaced there, with a random one by default. For a key kept elsewhere, give
+// both. After a crash, run it again.
+func RotateMasterKey(ctx context.Context, dataDir, database, current, next string) (err error) {
 	e := &Engine{dir: datadir.Dir(cmp.Or(dataDir, datadir.Default))}
-	if !e.dir.Has(datadir.Store) {
+	if err := e.checkPlace(database); err != nil {
+		return err
+	}
+	if database == "" && !e.dir.Has(datadir.Store) {
 		return fmt.Errorf("%s is not a data folder; name the server's with --data", e.dir)
 	}
 	unlock, err := e.dir.Lock()
@@ -30,7 +33,7 @@ func RotateMasterKey(ctx context.Context, dataDir, current, next string) (err er
 		return err
 	}
 	defer func() { err = errors.Join(err, unlock()) }()
-	currentKey, err := e.masterKey(current)
+	currentKey, err := e.masterKey(current, database)
 	if err != nil {
 		return err
 	}
@@ -45,7 +48,7 @@ func RotateMasterKey(ctx context.Context, dataDir, current, next string) (err er
 	if err != nil {
 		return err
 	}
-	if err := rewrap(ctx, e.dir.Path(datadir.Store), currentKey, nextKey); err != nil || current != "" {
+	if err := e.rewrap(ctx, database, currentKey, nextKey); err != nil || current != "" {
 		return err
 	}
 	return e.dir.Install(e.dir.Path(nextKeyFile), datadir.MasterKey)
@@ -67,11 +70,11 @@ func (e *Engine) keepNextKey(given string) (string, error) {
 	return next, e.dir.WriteLine(nextKeyFile, next)
 }
 
-func rewrap(ctx context.Context, path string, current, next vault.Key) error {
-	cases, err := store.Open(ctx, path, current)
+func (e *Engine) rewrap(ctx context.Context, database string, current, next vault.Key) error {
+	cases, err := e.connect(ctx, database, current)
 	if errors.Is(err, vault.ErrWrongKey) {
 		// An interrupted rotation may have come this far.
-		if cases, err = store.Open(ctx, path, next); err == nil {
+		if cases, err = e.connect(ctx, database, next); err == nil {
 			return cases.Close()
 		}
 	}

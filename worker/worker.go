@@ -40,10 +40,14 @@ type Options struct {
 	Config config.Config
 	// Adapters are the kinds of broker that the sources use.
 	Adapters []broker.Adapter
-	// DataDir holds the store. The default is "lazaret-data". One process can open it at a time.
+	// DataDir holds the store, or with a Database only the first admin token. The default is
+	// "lazaret-data". One process can open it at a time.
 	DataDir string
-	// MasterKey is 32 bytes in base64. The default is LAZARET_MASTER_KEY, and failing that a key
-	// that is generated into the data folder on first start.
+	// Database is the URL of a PostgreSQL database to keep the store in. Any number of engines with
+	// the same settings, master key and Temporal namespace can share it.
+	Database string
+	// MasterKey is 32 bytes in base64. The default is LAZARET_MASTER_KEY, and failing that the data
+	// folder's. One is generated there on first start, but never for a Database.
 	MasterKey string
 	// NewAdminToken writes a fresh admin token to the data folder, for when the last has been lost.
 	NewAdminToken bool
@@ -148,8 +152,10 @@ func (e *Engine) work(ctx context.Context, background *sync.WaitGroup, worker te
 		return fmt.Errorf("start the Temporal worker: %w", err)
 	}
 	background.Go(func() { e.ops.Alerts.Run(ctx) })
-	background.Go(func() { e.ops.RunErasures(ctx) })
-	background.Go(func() { e.ops.RunHistoryCopies(ctx) })
+	background.Go(func() { e.ops.Store.Join(ctx, e.ops.Log) })
+	for _, duty := range []func(context.Context){e.ops.RunErasures, e.ops.RunHistoryCopies, e.sweepDrafts} {
+		background.Go(func() { e.ops.Store.Lead(ctx, duty) })
+	}
 	for _, source := range e.ops.Sources.All() {
 		e.runSource(ctx, background, source)
 	}
@@ -174,7 +180,9 @@ func (e *Engine) runSource(ctx context.Context, background *sync.WaitGroup, sour
 	}
 	if !source.IsPattern() {
 		for _, rule := range source.StandingPlans {
-			background.Go(func() { e.ops.RunStandingPlan(ctx, source, rule) })
+			background.Go(func() {
+				e.ops.Store.Lead(ctx, func(ctx context.Context) { e.ops.RunStandingPlan(ctx, source, rule) })
+			})
 		}
 	}
 }
@@ -223,7 +231,7 @@ func (e *Engine) api() http.Handler {
 	return api.New(e.ops, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		if _, err := e.ops.Store.Unstarted(ctx, 1); err != nil {
+		if err := e.ops.Store.Ping(ctx); err != nil {
 			return errors.New("the store cannot be read")
 		}
 		if _, err := e.ops.Temporal.CheckHealth(ctx, nil); err != nil {

@@ -18,6 +18,15 @@ import (
 
 func (a *app) folder() datadir.Dir { return datadir.Dir(cmp.Or(a.dataDir, datadir.Default)) }
 
+// databaseFlag is not given the variable as its default, which --help would print with its password.
+type databaseFlag string
+
+func (f *databaseFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(f), "database", "", "the `URL` of the PostgreSQL database that holds the cases (default $"+worker.EnvDatabase+")")
+}
+
+func (f *databaseFlag) url() string { return cmp.Or(string(*f), os.Getenv(worker.EnvDatabase)) }
+
 func (a *app) backup() *cobra.Command {
 	var withoutKeys bool
 	cmd := &cobra.Command{
@@ -65,11 +74,12 @@ func (a *app) release() *cobra.Command {
 }
 
 func (a *app) rotateKey() *cobra.Command {
-	return &cobra.Command{
+	var database databaseFlag
+	cmd := &cobra.Command{
 		Use: "rotate-key", Short: "Give a stopped server's data a new master key", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			current := os.Getenv(worker.EnvMasterKey)
-			if err := worker.RotateMasterKey(cmd.Context(), string(a.folder()), current, os.Getenv(worker.EnvNewMasterKey)); err != nil {
+			if err := worker.RotateMasterKey(cmd.Context(), string(a.folder()), database.url(), current, os.Getenv(worker.EnvNewMasterKey)); err != nil {
 				return err
 			}
 			next := "The new key is in " + a.folder().Path(datadir.MasterKey)
@@ -80,4 +90,6 @@ func (a *app) rotateKey() *cobra.Command {
 			return nil
 		},
 	}
+	database.addTo(cmd)
+	return cmd
 }

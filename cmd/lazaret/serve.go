@@ -28,6 +28,7 @@ type serveFlags struct {
 	listen                                      listenFlags
 	config, temporalListen, temporal, namespace string
 	logFormat, logLevel                         string
+	database                                    databaseFlag
 	newAdminToken                               bool
 }
 
@@ -42,6 +43,7 @@ func (a *app) serve() *cobra.Command {
 	flags := cmd.Flags()
 	addConfigFlag(cmd, &f.config)
 	f.listen.addTo(cmd)
+	f.database.addTo(cmd)
 	flags.StringVar(&f.temporalListen, "temporal-listen", "127.0.0.1:7233", "the loopback address of the embedded Temporal")
 	flags.StringVar(&f.temporal, "temporal", "", "the `ADDRESS` of an outside Temporal to use instead")
 	flags.StringVar(&f.namespace, "namespace", lazaret.Namespace, "the namespace on the outside Temporal")
@@ -81,9 +83,9 @@ func (f serveFlags) run(ctx context.Context, dir datadir.Dir) (err error) {
 		return err
 	}
 	defer flushSpans()
-	firstStart := !dir.Has(datadir.Store) || f.newAdminToken
+	firstStart := !dir.Has(datadir.Store) && !dir.Has(datadir.InDatabase) || f.newAdminToken
 	engine, temporal, closeEngine, err := f.start(ctx, worker.Options{
-		Config: settings, Adapters: adapters(), DataDir: string(dir), NewAdminToken: f.newAdminToken, Logger: logger,
+		Config: settings, Adapters: adapters(), DataDir: string(dir), Database: f.database.url(), NewAdminToken: f.newAdminToken, Logger: logger,
 	})
 	if err != nil {
 		return err
@@ -117,6 +119,9 @@ func (f serveFlags) start(ctx context.Context, options worker.Options) (_ *worke
 	if f.temporal == "" {
 		if f.namespace != lazaret.Namespace {
 			return nil, "", nil, errors.New("--namespace is for an outside Temporal; add --temporal")
+		}
+		if options.Database != "" {
+			return nil, "", nil, errors.New("the nodes of a database share an outside Temporal; add --temporal")
 		}
 		node, err := embedded.Start(ctx, embedded.Options{Options: options, TemporalListen: f.temporalListen})
 		if err != nil {

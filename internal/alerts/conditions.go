@@ -6,15 +6,15 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
+	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/internal/words"
 )
 
 // maxRepeats bounds the types and versions of one source that a look raises alerts for.
 const maxRepeats = 10
 
-func lastHeard(source *sources.Source) time.Time {
-	health := source.Health()
-	return latest(health.LastContact, health.LastKept)
+func (s *survey) lastHeard(source *sources.Source) time.Time {
+	return latest(source.Health().LastContact, s.sign(source, store.SignKept).At)
 }
 
 // Health is kept in memory, so after a restart an open alert stays until there is good news.
@@ -24,7 +24,7 @@ func (s *survey) checkHealth(source *sources.Source) {
 		"the broker cannot be read: %s", brief(health.Problem))
 	s.keep(source.Broker != nil && (health.Problem != "" || health.LastContact.IsZero()), lazaret.AlertSourceUnreadable, source, "")
 
-	heard := latest(lastHeard(source), s.began)
+	heard := latest(s.lastHeard(source), s.began)
 	s.raise(s.lasted(heard, limits.SilentFor), lazaret.AlertSourceSilent, source, "", "nothing has been heard from the source for %s", s.ago(heard))
 	s.keep(limits.SilentFor > 0 && heard.Equal(s.began), lazaret.AlertSourceSilent, source, "")
 }

@@ -3,6 +3,7 @@ package alerts
 import (
 	"crypto/rand"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
+	"github.com/lazaret-dlq/lazaret/testsuite/postgres"
 )
 
 const (
@@ -22,6 +24,8 @@ const (
 	// pastWindow is longer than the default window, and shorter than every other default.
 	pastWindow = 6 * time.Minute
 )
+
+func TestMain(m *testing.M) { os.Exit(postgres.Main(m)) }
 
 // rig is a watcher on a real store. It looks only when told to, and at a time that the test chooses.
 type rig struct {
@@ -40,7 +44,11 @@ func newRig(t *testing.T, settings config.Config) *rig {
 	require.NoError(t, err)
 	master, err := vault.ParseMasterKey(strings.Repeat("A", 43) + "=")
 	require.NoError(t, err)
-	kept, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"), master)
+	open, place := store.Connect, postgres.ForStore(t)
+	if place == "" {
+		open, place = store.Open, filepath.Join(t.TempDir(), "store.db")
+	}
+	kept, err := open(t.Context(), place, master)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, kept.Close()) })
 	r := &rig{&Watcher{store: kept, sources: registry, settings: settings.Alerts}, t}
@@ -57,6 +65,7 @@ func (r *rig) restart() {
 	var err error
 	r.Watcher, err = Load(r.t.Context(), r.store, r.sources, r.settings, slog.New(slog.DiscardHandler))
 	require.NoError(r.t, err)
+	require.NoError(r.t, r.catchUp(r.t.Context(), true))
 }
 
 // after looks as if that much time had passed, and returns the open alerts of one kind by subject.

@@ -19,6 +19,7 @@ type survey struct {
 	*Watcher
 	now    time.Time
 	stocks map[string]store.Stock
+	seen   store.Signs
 	// open is the alerts from before, and holding the conditions that hold now.
 	open, holding map[key]lazaret.Alert
 	// cases counts the open cases behind each group's alert, and worse marks the alerts to renew.
@@ -32,6 +33,7 @@ type survey struct {
 
 func (w *Watcher) newSurvey(now time.Time) *survey {
 	s := &survey{Watcher: w, now: now, open: map[key]lazaret.Alert{}, holding: map[key]lazaret.Alert{}, cases: map[key]int{}, worse: map[key]bool{}}
+	s.seen = w.latestSigns()
 	for _, alert := range w.Open() {
 		s.open[keyOf(alert)] = alert
 	}
@@ -144,7 +146,7 @@ func (s *survey) finalState(ctx context.Context, alert lazaret.Alert) (_ string,
 	case alert.Subject == refusedRequests:
 		return fmt.Sprintf("no request was refused in the last %s; %s", source.Alerts.Window, state), nil
 	case alert.Kind == lazaret.AlertSourceSilent || alert.Kind == lazaret.AlertSourceUnreadable || alert.Kind == lazaret.AlertIntakeFailed:
-		return "it last worked at " + latest(lastHeard(source), total.LastArrival).UTC().Format(time.RFC3339) + "; " + state, nil
+		return "it last worked at " + latest(s.lastHeard(source), total.LastArrival).UTC().Format(time.RFC3339) + "; " + state, nil
 	}
 	flow, err := s.store.Flow(ctx, alert.Source, s.now.Add(-source.Alerts.Window.Std()), s.now)
 	return fmt.Sprintf("%s; %d arrived and %d closed in the last %s", state, flow.Arrived, flow.Closed, source.Alerts.Window), err

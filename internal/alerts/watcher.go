@@ -38,8 +38,12 @@ type Watcher struct {
 	problems map[string]string
 	// announced is the episodes that alerts cover, until the store has that too.
 	announced store.Announced
-	// refusals is each source's last refused request.
-	refusals map[string]refusal
+	// refusals is the last request to each source that this node refused.
+	refusals store.Signs
+	// signs is what the other nodes have seen, and this one up to its last look.
+	signs store.Signs
+	// leading is set while this node keeps the alerts. The others only read them.
+	leading bool
 }
 
 // Load returns a watcher with the alerts that were unfinished when the last one stopped.
@@ -47,35 +51,46 @@ func Load(ctx context.Context, from *store.Store, registry *sources.Registry, se
 	w := &Watcher{
 		store: from, sources: registry, settings: settings, log: log, began: time.Now(),
 		alerts: map[string]*store.Alert{}, unsaved: map[string]bool{}, problems: map[string]string{},
-		announced: store.Announced{}, refusals: map[string]refusal{},
+		announced: store.Announced{}, refusals: store.Signs{},
 	}
-	unfinished, err := from.UnfinishedAlerts(ctx)
-	for _, alert := range unfinished {
-		w.alerts[alert.ID] = &alert
-	}
-	return w, err
+	return w, w.catchUp(ctx, false)
 }
 
-// Run watches until ctx ends. A receiver that is slow or down holds up no other.
+// Run watches until ctx ends. Of the nodes that share a store, one raises the alerts and sends them.
 func (w *Watcher) Run(ctx context.Context) {
-	var loops sync.WaitGroup
-	every := func(work func()) {
-		loops.Go(func() {
-			for store.Sleep(ctx, w.settings.Every.Std()) == nil {
-				work()
-			}
-		})
+	var following sync.WaitGroup
+	if w.store.Shared() {
+		following.Go(func() { w.every(ctx, func() { _ = cmp.Or(w.shareSigns(ctx), w.catchUp(ctx, false)) }) })
 	}
-	every(func() {
+	w.store.Lead(ctx, w.lead)
+	following.Wait()
+}
+
+func (w *Watcher) every(ctx context.Context, work func()) {
+	for store.Sleep(ctx, w.settings.Every.Std()) == nil {
+		work()
+	}
+}
+
+// lead keeps the alerts until ctx ends. A receiver that is slow or down holds up no other.
+func (w *Watcher) lead(ctx context.Context) {
+	for w.catchUp(ctx, true) != nil {
+		if store.Sleep(ctx, w.settings.Every.Std()) != nil {
+			return
+		}
+	}
+	var loops sync.WaitGroup
+	for _, receiver := range w.settings.Receivers {
+		courier := &courier{Watcher: w, receiver: receiver}
+		loops.Go(func() { w.every(ctx, func() { courier.deliver(ctx) }) })
+	}
+	w.every(ctx, func() {
 		if err := cmp.Or(w.look(ctx, store.Now()), w.save(ctx)); err != nil && ctx.Err() == nil {
 			w.log.Warn("alerts could not be brought up to date", "cause", err)
 		}
 	})
-	for _, receiver := range w.settings.Receivers {
-		courier := &courier{Watcher: w, receiver: receiver}
-		every(func() { courier.deliver(ctx) })
-	}
 	loops.Wait()
+	w.stepDown(ctx)
 }
 
 // Open returns the open alerts, oldest first.
@@ -99,17 +114,22 @@ func (w *Watcher) DeliveryProblems() []string {
 
 // Acknowledge records that someone has answered an open alert, which then does not escalate.
 func (w *Watcher) Acknowledge(ctx context.Context, reach lazaret.SourceSet, id, person string) (acked lazaret.Alert, _ error) {
+	if w.store.Shared() {
+		if err := w.catchUp(ctx, false); err != nil {
+			return acked, err
+		}
+	}
 	w.each(func(alert *store.Alert) (changed bool) {
-		if changed = alert.ID == id && reach.Has(alert.Source) && alert.Stage != lazaret.AlertResolved; changed {
-			alert.AckedBy = cmp.Or(alert.AckedBy, person)
+		if alert.ID == id && reach.Has(alert.Source) && alert.Stage != lazaret.AlertResolved {
+			alert.AckedBy, changed = cmp.Or(alert.AckedBy, person), true
 			acked = alert.Alert
 		}
-		return changed
+		return changed && w.leading
 	})
 	if acked.ID == "" {
 		return acked, lazaret.Refuse(lazaret.ErrNotFound, "no open alert has the id %q; `lazaret alerts` lists them", id)
 	}
-	return acked, w.save(ctx)
+	return acked, cmp.Or(w.save(ctx), w.store.AnswerAlert(ctx, id, acked.AckedBy))
 }
 
 // each visits the unfinished alerts, oldest first.

@@ -46,6 +46,9 @@ func (m Manifest) Has(name string) bool {
 
 // Take copies a data folder, in use or not, into a folder that is new or empty.
 func Take(ctx context.Context, from, to datadir.Dir, withKeys bool) (m Manifest, _ error) {
+	if from.Has(datadir.InDatabase) {
+		return m, fmt.Errorf("the cases of %s are in PostgreSQL; back that up with its own tools, and keep the master key apart", from)
+	}
 	if !from.Has(datadir.Store) {
 		return m, fmt.Errorf("%s is not a data folder; name the server's with --data", from)
 	}

@@ -21,7 +21,7 @@ const (
 
 // cluster is this node's place among those that share a database. The leader is whichever holds a lock in it.
 type cluster struct {
-	db      *postgres
+	db      *postgreSQL
 	changed broadcast
 
 	mu sync.Mutex

@@ -23,7 +23,7 @@ func closeAll(t *testing.T, s *Store) {
 
 func TestErasedMessagesGiveTheirSpaceToNewOnes(t *testing.T) {
 	t.Parallel()
-	s := newStore(t)
+	s := storeAt(t, newFile(t))
 	round := func() (pages int) {
 		for range 20 {
 			admit(t, s, lazaret.DeadLetter{Message: lazaret.Message{Body: make([]byte, 100<<10)}})
@@ -32,8 +32,7 @@ func TestErasedMessagesGiveTheirSpaceToNewOnes(t *testing.T) {
 		erased, err := s.EraseExpired(t.Context(), "orders", lazaret.ErasedMessage, 0)
 		require.NoError(t, err)
 		require.Equal(t, 20, erased)
-		require.NoError(t, s.readDB.QueryRowContext(t.Context(), `PRAGMA page_count`).Scan(&pages))
-		return pages
+		return number(t, s, `PRAGMA page_count`)
 	}
 	first := round()
 	round()
@@ -100,18 +99,18 @@ func TestChangedSettingsAreRecordedOnce(t *testing.T) {
 
 func TestTheOldMasterKeyOpensNoCaseFromAfterARotation(t *testing.T) {
 	t.Parallel()
-	path, ctx := filepath.Join(t.TempDir(), "store.db"), t.Context()
+	path, ctx := newPlace(t), t.Context()
 	old, _ := vault.ParseMasterKey(vault.NewMasterKey())
 	next, _ := vault.ParseMasterKey(vault.NewMasterKey())
-	s, err := Open(ctx, path, old)
+	s, err := openWith(t, path, old)
 	require.NoError(t, err)
 	earlier, oldKeyset := admit(t, s, lazaret.DeadLetter{}).CaseID, s.keyset
 	require.NoError(t, s.RotateMasterKey(ctx, old, next))
 	require.NoError(t, s.Close())
 
-	_, err = Open(ctx, path, old)
+	_, err = openWith(t, path, old)
 	require.ErrorIs(t, err, vault.ErrWrongKey)
-	s, err = Open(ctx, path, next)
+	s, err = openWith(t, path, next)
 	require.NoError(t, err)
 	_, err = s.Letter(ctx, earlier)
 	require.NoError(t, err)

@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -48,8 +50,51 @@ func (s *Store) bodyDigest(body []byte) []byte {
 	return s.digester.Digest(body)
 }
 
+// lookedUpAtOnce is how many keys one query asks for.
+const lookedUpAtOnce = 32
+
+var keyList = `(?` + strings.Repeat(`, ?`, lookedUpAtOnce-1) + `)`
+
+// findStrangers spares most arrivals their own lookups, each of which is a round trip to PostgreSQL.
+func (t *tx) findStrangers(batch []admission) {
+	if len(batch) < 4 {
+		return
+	}
+	var identities, deliveries []any
+	for _, a := range batch {
+		if a.Letter.Message.ID != "" {
+			identities = append(identities, a.identity)
+		}
+		if a.delivery != nil {
+			deliveries = append(deliveries, a.delivery)
+		}
+	}
+	known := map[string]bool{}
+	lookUp := func(query string, keys []any) {
+		var key []byte
+		for some := range slices.Chunk(keys, lookedUpAtOnce) {
+			padded := append(some, make([]any, lookedUpAtOnce-len(some))...) //nolint:gocritic // A chunk has no spare capacity.
+			t.query(query, padded...).each([]any{&key}, func() { known[string(key)] = true })
+		}
+	}
+	lookUp(`SELECT DISTINCT identity FROM cases WHERE identity IN `+keyList, identities)
+	// A transformed replay can have an id that no case has.
+	lookUp(`SELECT DISTINCT sent_identity FROM effects WHERE sent_identity IN `+keyList, identities)
+	lookUp(`SELECT delivery_key FROM arrivals WHERE delivery_key IN `+keyList, deliveries)
+	for i := range batch {
+		a := &batch[i]
+		a.stranger = !known[string(a.identity)] && !known[string(a.delivery)]
+		if a.Letter.Message.ID != "" {
+			known[string(a.identity)] = true
+		}
+		if a.delivery != nil {
+			known[string(a.delivery)] = true
+		}
+	}
+}
+
 func (t *tx) sameDelivery(a *admission) (caseID string) {
-	if a.delivery != nil {
+	if a.delivery != nil && !a.stranger {
 		t.query(`SELECT case_id FROM arrivals WHERE delivery_key = ?`, a.delivery).one(&caseID)
 	}
 	return caseID
@@ -77,7 +122,7 @@ func (t *tx) ownReplay(a *admission) (sent sentReplay, found bool) {
 	}
 	// A service that reports may not pass the stamp on, and a full message has none. Without an
 	// application id only the second is believed: equal bodies may be different operations.
-	if origin.NoRoomForStamp || a.reported() && hasID {
+	if (origin.NoRoomForStamp || a.reported() && hasID) && a.maybeSent() {
 		found = t.query(attempts+`WHERE e.sent_identity = ? AND e.sent_body = ? AND c.outstanding = e.plan_id
 			AND (c.closed_at = 0 OR ? = 1) ORDER BY e.claimed_at LIMIT 1`,
 			a.identity, a.body, origin.NoRoomForStamp && hasID).one(into...)
@@ -87,6 +132,9 @@ func (t *tx) ownReplay(a *admission) (sent sentReplay, found bool) {
 
 // reported is true where a service wrote the dead letter up itself, and may have left headers out.
 func (a *admission) reported() bool { return a.Letter.Origin.Broker == "" || a.Letter.Envelope != nil }
+
+// maybeSent is false where no replay can have had the arrival's identity.
+func (a *admission) maybeSent() bool { return !a.stranger || a.Letter.Message.ID == "" }
 
 // kin are the earlier cases that an arrival is related to.
 type kin struct {
@@ -100,7 +148,7 @@ type kin struct {
 
 func (t *tx) kinOf(a *admission) (k kin) {
 	if a.Letter.Message.ID != "" {
-		if !t.query(`SELECT id FROM cases WHERE identity = ? LIMIT 1`, a.identity).one(&k.linked) {
+		if a.stranger || !t.query(`SELECT id FROM cases WHERE identity = ? LIMIT 1`, a.identity).one(&k.linked) {
 			return k
 		}
 		t.query(`SELECT id FROM cases WHERE identity = ? AND body_digest = ? AND `+stillOpen+` ORDER BY seq DESC LIMIT 1`,
@@ -124,7 +172,7 @@ func (t *tx) forerunner(a *admission) (caseID string) {
 		named, _, _ := lazaret.ParseReplayID(stamp.Value)
 		t.query(`SELECT id FROM cases c WHERE id = ? AND source = ? AND (origin_key = ? OR
 			EXISTS (SELECT 1 FROM effects WHERE case_id = c.id AND sent_body = ?))`, named, a.Source, a.origin, a.body).one(&caseID)
-	} else if a.reported() {
+	} else if a.reported() && a.maybeSent() {
 		t.query(`SELECT c.id FROM effects e JOIN cases c ON c.id = e.case_id WHERE e.sent_identity = ? AND e.sent_body = ?
 			AND (c.closed_at = 0 OR ? = 1 AND e.claimed_at > ?) ORDER BY e.claimed_at DESC LIMIT 1`,
 			a.identity, a.body, a.Letter.Message.ID != "", micros(t.now.Add(-slowestReturn))).one(&caseID)

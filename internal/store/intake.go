@@ -30,6 +30,8 @@ type admission struct {
 	marks
 	caseID            string
 	wrappedKey, proof []byte
+	// stranger is set where no replay and no other arrival, earlier or in its batch, has its identity or delivery.
+	stranger bool
 }
 
 // Admit keeps the dead letters, all or none, each by its row of the identity table.
@@ -50,6 +52,7 @@ func (s *Store) Admit(ctx context.Context, incoming []Incoming) ([]lazaret.Recei
 	return change(ctx, s, func(t *tx) ([]lazaret.Receipt, error) {
 		receipts := make([]lazaret.Receipt, len(admissions))
 		flows := map[flowKey]Flow{}
+		t.findStrangers(admissions)
 		for i := range admissions {
 			a := &admissions[i]
 			if receipts[i] = t.admit(a); receipts[i].Result == lazaret.Duplicate {

@@ -52,12 +52,12 @@ const (
 		SET idle_in_transaction_session_timeout = '15s'; SET jit = off; SET enable_seqscan = off`
 )
 
-type postgres struct {
+type postgreSQL struct {
 	settings        *pgx.ConnConfig
 	writeDB, readDB *sql.DB
 }
 
-func openPostgres(settings *pgx.ConnConfig) *postgres {
+func openPostgres(settings *pgx.ConnConfig) *postgreSQL {
 	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectPatience)
 	settings.RuntimeParams["application_name"] = cmp.Or(settings.RuntimeParams["application_name"], "lazaret")
 	pool := func(size int) *sql.DB {
@@ -69,11 +69,11 @@ func openPostgres(settings *pgx.ConnConfig) *postgres {
 		db.SetMaxIdleConns(size)
 		return db
 	}
-	return &postgres{settings: settings, writeDB: pool(1), readDB: pool(readers)}
+	return &postgreSQL{settings: settings, writeDB: pool(1), readDB: pool(readers)}
 }
 
 // migrate has the turn to write, so that of nodes that start together one does it.
-func (d *postgres) migrate(ctx context.Context) (err error) {
+func (d *postgreSQL) migrate(ctx context.Context) (err error) {
 	conn, err := pgx.ConnectConfig(ctx, d.settings)
 	if err != nil {
 		return err
@@ -88,12 +88,12 @@ func (d *postgres) migrate(ctx context.Context) (err error) {
 	return migrate(ctx, d.readDB, goose.DialectPostgres, postgresTypes.Replace)
 }
 
-func (d *postgres) close() error { return errors.Join(d.readDB.Close(), d.writeDB.Close()) }
+func (d *postgreSQL) close() error { return errors.Join(d.readDB.Close(), d.writeDB.Close()) }
 
 // flushLog leaves old rows to the server's own vacuum, and its log to its own retention.
-func (d *postgres) flushLog(context.Context) (bool, error) { return true, nil }
+func (d *postgreSQL) flushLog(context.Context) (bool, error) { return true, nil }
 
-func (d *postgres) reader(ctx context.Context) link { return postgresLink{ctx, d.readDB} }
+func (d *postgreSQL) reader(ctx context.Context) link { return postgresLink{ctx, d.readDB} }
 
 type postgresLink struct {
 	ctx context.Context
@@ -128,7 +128,7 @@ type postgresTransaction struct {
 	committed bool
 }
 
-func (d *postgres) begin() (transaction, error) {
+func (d *postgreSQL) begin() (transaction, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), commitPatience)
 	conn, err := d.writeDB.Conn(ctx)
 	if err != nil {

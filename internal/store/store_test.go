@@ -1,9 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -15,21 +18,51 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
+	"github.com/lazaret-dlq/lazaret/testsuite/postgres"
 )
 
-func open(t *testing.T, path string) (*Store, error) {
+func TestMain(m *testing.M) { os.Exit(postgres.Main(m)) }
+
+// newPlace returns where to keep a store: a file's path, or with the build tag "services" a database's URL.
+func newPlace(t *testing.T) string {
+	t.Helper()
+	return cmp.Or(postgres.ForStore(t), newFile(t))
+}
+
+func newFile(t *testing.T) string { return filepath.Join(t.TempDir(), "store.db") }
+
+func openWith(t *testing.T, place string, master vault.Key) (*Store, error) {
+	if strings.HasPrefix(place, "postgres:") {
+		return Connect(t.Context(), place, master)
+	}
+	return Open(t.Context(), place, master)
+}
+
+func open(t *testing.T, place string) (*Store, error) {
 	t.Helper()
 	master, err := vault.ParseMasterKey(strings.Repeat("A", 43) + "=")
 	require.NoError(t, err)
-	return Open(t.Context(), path, master)
+	return openWith(t, place, master)
+}
+
+func storeAt(t *testing.T, place string) *Store {
+	t.Helper()
+	s, err := open(t, place)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return s
 }
 
 func newStore(t *testing.T) *Store {
 	t.Helper()
-	s, err := open(t, filepath.Join(t.TempDir(), "store.db"))
+	return storeAt(t, newPlace(t))
+}
+
+func number(t *testing.T, s *Store, query string) int {
+	t.Helper()
+	n, err := read(t.Context(), s, func(r *session) (n int, _ error) { r.query(query).one(&n); return n, nil })
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Close()) })
-	return s
+	return n
 }
 
 func admit(t *testing.T, s *Store, letter lazaret.DeadLetter) lazaret.Receipt {
@@ -134,16 +167,15 @@ func TestAFailedWriteKeepsNothingAndSparesItsGroup(t *testing.T) {
 		})
 	}
 	writes.Wait()
-	var all, wanted int
-	require.NoError(t, s.readDB.QueryRowContext(t.Context(), `SELECT count(*), sum(name LIKE 'test-0-%') FROM secrets WHERE name LIKE 'test-%'`).Scan(&all, &wanted))
-	require.Equal(t, []int{67, 67}, []int{all, wanted})
+	require.Equal(t, 67, number(t, s, `SELECT count(*) FROM secrets WHERE name LIKE 'test-%'`))
+	require.Equal(t, 67, number(t, s, `SELECT count(*) FROM secrets WHERE name LIKE 'test-0-%'`))
 }
 
 func TestAFullDiskRefusesTheWholeBatchAndRecovers(t *testing.T) {
 	t.Parallel()
-	s := newStore(t)
+	s := storeAt(t, newFile(t))
 	limit := func(pages int) {
-		_, err := s.writer.conn.ExecContext(t.Context(), fmt.Sprint("PRAGMA max_page_count = ", pages))
+		_, err := s.db.(*sqlite).conn.ExecContext(t.Context(), fmt.Sprint("PRAGMA max_page_count = ", pages))
 		require.NoError(t, err)
 	}
 	batch := []Incoming{{}, {Letter: lazaret.DeadLetter{Message: lazaret.Message{Body: make([]byte, 1<<20)}}}}
@@ -201,6 +233,14 @@ func TestADraftThatACrashCutShortFreesItsCases(t *testing.T) {
 	_, err = s.Plan(t.Context(), held.Plan)
 	require.ErrorIs(t, err, lazaret.ErrNotFound, "nobody can approve a draft")
 
+	if s.Shared() {
+		require.NoError(t, s.DropDrafts(t.Context()))
+		require.Equal(t, 1, number(t, s, `SELECT count(*) FROM plans`), "it may be another node's, and under way")
+		require.NoError(t, s.write(t.Context(), func(t *tx) error {
+			t.exec(`UPDATE plans SET expires_at = expires_at - ?`, draftLife.Microseconds())
+			return nil
+		}))
+	}
 	require.NoError(t, s.DropDrafts(t.Context()))
 	freed, err := s.Case(t.Context(), id)
 	require.NoError(t, err)
@@ -209,14 +249,66 @@ func TestADraftThatACrashCutShortFreesItsCases(t *testing.T) {
 
 func TestAStoreFromANewerReleaseIsRefused(t *testing.T) {
 	t.Parallel()
-	path := filepath.Join(t.TempDir(), "store.db")
+	path := newPlace(t)
 	s, err := open(t, path)
 	require.NoError(t, err)
 	require.NoError(t, s.write(t.Context(), func(t *tx) error {
-		t.exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)`)
+		t.exec(`INSERT INTO lazaret_format (version_id, is_applied) VALUES (999, TRUE)`)
 		return nil
 	}))
 	require.NoError(t, s.Close())
 	_, err = open(t, path)
 	require.ErrorContains(t, err, "it has format 999")
+}
+
+func TestABatchIsAdmittedAsItsLettersWouldBeOneByOne(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	rapid.Check(t, func(r *rapid.T) {
+		letters := rapid.SliceOfN(rapid.Custom(func(r *rapid.T) lazaret.DeadLetter {
+			few := rapid.SampledFrom([]string{"", "a", "b", "c"})
+			return lazaret.DeadLetter{
+				Message: lazaret.Message{ID: few.Draw(r, "id"), Body: []byte(few.Draw(r, "body"))},
+				Origin:  lazaret.Origin{DeliveryID: few.Draw(r, "delivery"), Redelivered: rapid.Bool().Draw(r, "redelivered")},
+			}
+		}), 8, 14).Draw(r, "letters")
+		inBatchesOf := func(size int) (told []string) {
+			source, numbers := newID("s-"), map[string]int{"": 0}
+			for some := range slices.Chunk(letters, size) {
+				var batch []Incoming
+				for _, letter := range some {
+					batch = append(batch, Incoming{Source: source, Letter: letter})
+				}
+				receipts, err := s.Admit(t.Context(), batch)
+				require.NoError(r, err)
+				for _, receipt := range receipts {
+					c, err := s.Case(t.Context(), receipt.CaseID)
+					require.NoError(r, err)
+					numbers[c.ID] = cmp.Or(numbers[c.ID], len(numbers))
+					told = append(told, fmt.Sprint(receipt.Result, numbers[c.ID], c.LinkedTo != "", numbers[c.PossibleDuplicateOf]))
+				}
+			}
+			return told
+		}
+		require.Equal(r, inBatchesOf(1), inBatchesOf(5))
+	})
+}
+
+func TestAnyTextCanBeKeptAndAskedFor(t *testing.T) {
+	t.Parallel()
+	s, ctx := newStore(t), t.Context()
+	for _, odd := range []string{"a\x00b", "c\xff\xfe", `50% _x_ \`, "?1 $1 x'' + LIKE", strings.Repeat("\x00é", 400)} {
+		_, err := s.Admit(ctx, []Incoming{{Source: "orders", Error: odd, Letter: lazaret.DeadLetter{Message: lazaret.Message{ID: odd, Type: odd}}}})
+		require.NoError(t, err)
+		for _, filter := range []lazaret.Filter{{MessageID: odd}, {Search: odd}, {Type: odd}} {
+			found, err := s.Cases(ctx, filter, "", 10)
+			require.NoError(t, err)
+			require.Len(t, found, 1, "%+v", filter)
+		}
+		found, err := s.Cases(ctx, lazaret.Filter{Cases: []string{odd}}, odd, 10)
+		require.NoError(t, err)
+		require.Empty(t, found)
+		_, err = s.Case(ctx, odd)
+		require.ErrorIs(t, err, lazaret.ErrNotFound)
+	}
 }

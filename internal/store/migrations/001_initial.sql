@@ -6,6 +6,12 @@ CREATE TABLE secrets (
   sealed BLOB NOT NULL
 );
 
+-- What all nodes must agree on.
+CREATE TABLE pins (
+  name  TEXT PRIMARY KEY,
+  value TEXT NOT NULL
+);
+
 CREATE TABLE tokens (
   id         TEXT PRIMARY KEY,
   hash       BLOB NOT NULL UNIQUE,
@@ -19,6 +25,20 @@ CREATE TABLE tokens (
   created_at INTEGER NOT NULL,
   revoked_by TEXT NOT NULL DEFAULT '',
   revoked_at INTEGER NOT NULL DEFAULT 0
+);
+
+-- Sign-ins to the console, and links that sign in once.
+CREATE TABLE sign_ins (
+  hash       BLOB PRIMARY KEY,
+  one_time   INTEGER NOT NULL,
+  expires_at INTEGER NOT NULL,
+  sealed     BLOB NOT NULL
+);
+
+-- When all of a person's credentials were last revoked.
+CREATE TABLE revocations (
+  person TEXT PRIMARY KEY,
+  at     INTEGER NOT NULL
 );
 
 -- The index. phase is the state that the workflow wrote; ready is set while a plan holds the case
@@ -174,6 +194,15 @@ CREATE TABLE arrivals (
 CREATE INDEX arrivals_by_case ON arrivals (case_id /* then seq */);
 CREATE UNIQUE INDEX arrivals_by_delivery ON arrivals (delivery_key) WHERE delivery_key IS NOT NULL;
 
+-- A large body, in pieces.
+CREATE TABLE evidence_parts (
+  case_id  TEXT NOT NULL,
+  evidence TEXT NOT NULL,
+  part     INTEGER NOT NULL,
+  sealed   BLOB NOT NULL,
+  PRIMARY KEY (case_id, evidence, part)
+);
+
 -- What history holds by reference. A text with a case is sealed by that case's key.
 CREATE TABLE texts (
   id      TEXT PRIMARY KEY,
@@ -198,6 +227,8 @@ CREATE TABLE plans (
   expires_at     INTEGER NOT NULL DEFAULT 0,
   approvers      TEXT NOT NULL DEFAULT '[]',
   emergency      TEXT NOT NULL DEFAULT '',
+  -- Who made the tokens of both proposer and approver, in words.
+  one_hand       TEXT NOT NULL DEFAULT '',
   needs_review   INTEGER NOT NULL DEFAULT 0,
   rate           REAL NOT NULL,
   quiet_period   INTEGER NOT NULL,
