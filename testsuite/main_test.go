@@ -1,7 +1,9 @@
 package testsuite_test
 
 import (
+	"cmp"
 	"os"
+	"sync"
 	"testing"
 
 	"github.com/lazaret-dlq/lazaret/internal/vault"
@@ -12,11 +14,22 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(postgres.Main(m)) }
 
+// databases is by data folder, so that an engine that starts again finds its cases.
+var (
+	databases sync.Map
+	masterKey = vault.NewMasterKey()
+)
+
 // startEngine keeps the cases in SQLite, or with the build tag "services" in PostgreSQL.
 func startEngine(t *testing.T, options worker.Options) *testsuite.Engine {
 	t.Helper()
-	if options.Database = postgres.ForStore(t); options.Database != "" {
-		options.MasterKey = vault.NewMasterKey()
+	options.DataDir = cmp.Or(options.DataDir, t.TempDir())
+	database, known := databases.Load(options.DataDir)
+	if !known {
+		database, _ = databases.LoadOrStore(options.DataDir, postgres.ForStore(t))
+	}
+	if options.Database = database.(string); options.Database != "" {
+		options.MasterKey = masterKey
 	}
 	return testsuite.Start(t, options)
 }

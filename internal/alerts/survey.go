@@ -132,7 +132,7 @@ func (s *survey) finalState(ctx context.Context, alert lazaret.Alert) (_ string,
 	counts := func(of string, open, resolved, discarded int) string {
 		return fmt.Sprintf("%s has %s; %d resolved and %d discarded in all", of, words.Count(open, "open case"), resolved, discarded)
 	}
-	state := counts("source "+alert.Source, s.stocks[alert.Source].Open, total.Resolved, total.Discarded)
+	state := counts("source "+alert.Source, total.Open, total.Resolved, total.Discarded)
 	source, gone := s.sources.Get(alert.Source)
 	switch {
 	case gone != nil:

@@ -38,8 +38,8 @@ func (s *Store) Stocks(ctx context.Context) (map[string]Stock, error) {
 
 // Total is what a source has had in all.
 type Total struct {
-	Resolved, Discarded int
-	LastArrival         time.Time
+	Open, Resolved, Discarded int
+	LastArrival               time.Time
 }
 
 // Totals returns them by source. It reads every group there has been, so it is not for each turn.
@@ -48,8 +48,8 @@ func (s *Store) Totals(ctx context.Context) (map[string]Total, error) {
 		var source string
 		var total Total
 		totals := map[string]Total{}
-		r.search(ctx, `SELECT source, sum(resolved), sum(discarded), max(last_seen) FROM groups GROUP BY source`).
-			each([]any{&source, &total.Resolved, &total.Discarded, timeIn{&total.LastArrival}}, func() { totals[source] = total })
+		r.search(ctx, `SELECT source, sum(open), sum(resolved), sum(discarded), max(last_seen) FROM groups GROUP BY source`).
+			each([]any{&source, &total.Open, &total.Resolved, &total.Discarded, timeIn{&total.LastArrival}}, func() { totals[source] = total })
 		return totals, nil
 	})
 }
