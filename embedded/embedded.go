@@ -58,9 +58,16 @@ func Start(ctx context.Context, options Options) (_ *Node, err error) {
 			err = errors.Join(err, n.Close())
 		}
 	}()
+	if err := n.startTemporal(ctx, options); err != nil {
+		return nil, err
+	}
+	return n, n.Start(n.client)
+}
+
+func (n *Node) startTemporal(ctx context.Context, options Options) (err error) {
 	gate := newGate(n.Engine)
 	if err := n.startServer(ctx, options, gate); err != nil {
-		return nil, fmt.Errorf("start the embedded Temporal: %w", err)
+		return fmt.Errorf("start the embedded Temporal: %w", err)
 	}
 	n.client, err = dialOnceHealthy(ctx, client.Options{
 		HostPort: n.TemporalAddress, Namespace: lazaret.Namespace, Identity: "lazaret", Logger: worker.TemporalLogger(quietOnStop(options.Logger, &n.stopping)),
@@ -68,9 +75,9 @@ func Start(ctx context.Context, options Options) (_ *Node, err error) {
 		ConnectionOptions: client.ConnectionOptions{TLSDisabled: true, GrpcCompression: &client.GrpcCompressionNone{}},
 	})
 	if err != nil {
-		return nil, fmt.Errorf("connect to the embedded Temporal: %w", err)
+		return fmt.Errorf("connect to the embedded Temporal: %w", err)
 	}
-	return n, n.Start(n.client)
+	return nil
 }
 
 // Temporal returns the engine's own client, with which the program can run other workflows. It is
@@ -114,15 +121,18 @@ func (n *Node) Close() error {
 		return nil
 	}
 	n.Stop()
-	if n.client != nil {
+	// The folder is freed last, once nothing writes to it.
+	return errors.Join(n.stopTemporal(), n.Engine.Close())
+}
+
+func (n *Node) stopTemporal() (err error) {
+	if n.stopping.Store(true); n.client != nil {
 		n.client.Close()
 	}
-	var err error
 	if n.server != nil {
 		err = n.server.Stop()
 	}
-	// The folder is freed last, once nothing writes to it.
-	return errors.Join(err, n.files.close(), n.Engine.Close())
+	return errors.Join(err, n.files.close())
 }
 
 const anyLoopbackPort = "127.0.0.1:0"

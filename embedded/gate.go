@@ -65,6 +65,9 @@ func (g *gate) intercept(ctx context.Context, request any, info *grpc.UnaryServe
 	if who.isEngine || authorization.IsHealthCheckAPI(info.FullMethod) {
 		return next(ctx, request)
 	}
+	if g.engine == nil {
+		return nil, serviceerror.NewPermissionDenied("this Temporal is running only to be moved", "")
+	}
 	session := g.engine.As(who.token)
 	token, err := session.Reader(ctx)
 	if errors.Is(err, lazaret.ErrUnauthenticated) {

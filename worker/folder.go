@@ -29,26 +29,34 @@ func (e *Engine) openStore(ctx context.Context, options Options) (*store.Store, 
 	if err := e.checkPlace(options.Database); err != nil {
 		return nil, err
 	}
-	master, err := e.masterKey(cmp.Or(options.MasterKey, os.Getenv(EnvMasterKey)), options.Database)
+	cases, err := e.unsealStore(ctx, options.Database, options.MasterKey)
 	if err != nil {
 		return nil, err
 	}
-	cases, err := e.connect(ctx, options.Database, master)
+	return cases, e.ensureAdmin(ctx, cases, options.NewAdminToken)
+}
+
+// unsealStore opens the store of a folder that is locked, until the engine closes.
+func (e *Engine) unsealStore(ctx context.Context, database, masterKey string) (*store.Store, error) {
+	master, err := e.masterKey(cmp.Or(masterKey, os.Getenv(EnvMasterKey)), database)
+	if err != nil {
+		return nil, err
+	}
+	cases, err := e.connect(ctx, database, master)
 	if errors.Is(err, vault.ErrWrongKey) && e.dir.Has(nextKeyFile) {
 		return nil, fmt.Errorf("%w; a rotation was cut short, and `lazaret rotate-key` finishes it", err)
 	} else if err != nil {
 		return nil, err
 	}
 	e.closers = append(e.closers, cases.Close)
-	if err := cases.DropDrafts(ctx); err != nil {
-		return nil, err
-	}
-	return cases, e.ensureAdmin(ctx, cases, options.NewAdminToken)
+	return cases, cases.DropDrafts(ctx)
 }
 
 // checkPlace refuses to begin an empty store, and drain the brokers into it, while the cases are elsewhere.
 func (e *Engine) checkPlace(database string) error {
 	switch elsewhere := e.dir.Has(datadir.InDatabase); {
+	case e.dir.Has(movingFile):
+		return fmt.Errorf("a move of %s to PostgreSQL was cut short; run the same `lazaret move` again", e.dir)
 	case database == "" && elsewhere:
 		return fmt.Errorf("the cases of %s are in PostgreSQL; give its URL with --database or %s", e.dir, EnvDatabase)
 	case database != "" && !elsewhere && e.dir.Has(datadir.Store):

@@ -11,8 +11,10 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/client"
+	"github.com/lazaret-dlq/lazaret/embedded"
 	"github.com/lazaret-dlq/lazaret/internal/backup"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
+	"github.com/lazaret-dlq/lazaret/internal/words"
 	"github.com/lazaret-dlq/lazaret/worker"
 )
 
@@ -71,6 +73,26 @@ func (a *app) release() *cobra.Command {
 			}
 		})(server.Release(ctx))
 	})
+}
+
+func (a *app) move() *cobra.Command {
+	var database databaseFlag
+	cmd := &cobra.Command{
+		Use: "move", Short: "Move a stopped server's cases to PostgreSQL, to go on on a Temporal cluster", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir := a.folder()
+			return show(a, func(to io.Writer, moved lazaret.Moved) {
+				fmt.Fprintf(to, "Moved %s, %d of them open, and %s.\n", words.Count(moved.Cases, "case"), moved.Open, words.Count(moved.Plans, "plan"))
+				fmt.Fprintln(to, "Start each node with `lazaret serve --database URL --temporal ADDRESS`. Tokens stay as they were.")
+				if dir.Has(datadir.MasterKey) {
+					fmt.Fprintf(to, "A node with another data folder needs %s set to the text of %s.\n", worker.EnvMasterKey, dir.Path(datadir.MasterKey))
+				}
+				fmt.Fprintf(to, "No erasure reaches the *.db files in %s any more; delete them once the nodes run.\n", dir)
+			})(embedded.Move(cmd.Context(), worker.MoveOptions{DataDir: string(dir), Database: database.url()}))
+		},
+	}
+	database.addTo(cmd)
+	return cmd
 }
 
 func (a *app) rotateKey() *cobra.Command {

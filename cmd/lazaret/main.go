@@ -66,7 +66,7 @@ func newRoot() *cobra.Command {
 		{"Run:", []*cobra.Command{a.serve(), a.sources(), a.token(), a.hookSecret(), a.doctor()}},
 		{"Look:", []*cobra.Command{a.status(), a.alerts(), a.ack(), a.groups(), a.cases(), a.showOne(), a.plans(), a.plan(), a.audit(), a.report()}},
 		{"Recover:", append([]*cobra.Command{a.recover()}, a.decisions()...)},
-		{"Move:", []*cobra.Command{a.importFile(), a.export()}},
+		{"Move:", []*cobra.Command{a.importFile(), a.export(), a.move()}},
 		{"Keep and erase:", []*cobra.Command{a.hold(), a.erase(), a.backup(), a.restore(), a.release(), a.rotateKey()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

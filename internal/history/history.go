@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
@@ -51,6 +52,13 @@ func Busy(ctx context.Context, temporal client.Client, workflowID string) (bool,
 func Closed(ctx context.Context, temporal client.Client, workflowID string) (bool, error) {
 	description, err := temporal.DescribeWorkflowExecution(ctx, workflowID, "")
 	return description.GetWorkflowExecutionInfo().GetCloseTime() != nil, orMissing(err)
+}
+
+// Gap stands for a history, or a part of one, that Temporal does not have.
+func Gap(workflowID string, at time.Time) lazaret.AuditEntry {
+	return lazaret.AuditEntry{
+		Fact: lazaret.Fact{At: at, Step: lazaret.StepGap, Summary: "Temporal does not have all of the history of " + workflowID}, WorkflowID: workflowID,
+	}
 }
 
 func orMissing(err error) error {

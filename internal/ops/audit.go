@@ -9,6 +9,7 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/history"
 	"github.com/lazaret-dlq/lazaret/internal/mask"
+	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
 // Audit returns the timeline of a plan, or of a case with all its generations and plans. It is
@@ -57,7 +58,7 @@ func (o *Ops) planTrail(ctx context.Context, token lazaret.Token, name string) (
 	if err != nil {
 		return nil, err
 	}
-	entries, err := o.trail(ctx, plan.WorkflowID, plan.ProposedAt, patience)
+	entries, err := o.trailOfPlan(ctx, plan.ID, plan.ProposedAt, patience)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +114,7 @@ func (o *Ops) caseTrail(ctx context.Context, token lazaret.Token, name string) (
 		planIDs = append(planIDs, part.PlanID)
 	}
 	for _, planID := range slices.Compact(slices.Sorted(slices.Values(planIDs))) {
-		trail, err := o.trail(ctx, lazaret.PlanWorkflowID(planID), c.FirstSeen, patience/2)
+		trail, err := o.trailOfPlan(ctx, planID, c.FirstSeen, patience/2)
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +140,7 @@ func (o *Ops) trail(ctx context.Context, workflowID string, since time.Time, wai
 		entries, err = history.Read(ctx, o.Temporal, workflowID)
 	}
 	if errors.Is(err, history.ErrMissing) {
-		return append(entries, gap(workflowID, since)), nil
+		return append(entries, history.Gap(workflowID, since)), nil
 	}
 	if err != nil {
 		return nil, temporalAway(err)
@@ -147,8 +148,13 @@ func (o *Ops) trail(ctx context.Context, workflowID string, since time.Time, wai
 	return entries, nil
 }
 
-func gap(workflowID string, at time.Time) lazaret.AuditEntry {
-	return lazaret.AuditEntry{
-		Fact: lazaret.Fact{At: at, Step: lazaret.StepGap, Summary: "Temporal does not have all of the history of " + workflowID}, WorkflowID: workflowID,
+// trailOfPlan adds what a plan's workflow recorded before a move to another Temporal.
+func (o *Ops) trailOfPlan(ctx context.Context, planID string, since time.Time, wait time.Duration) ([]lazaret.AuditEntry, error) {
+	workflowID := lazaret.PlanWorkflowID(planID)
+	earlier, err := o.Store.History(ctx, store.BeforeMove(workflowID))
+	if err != nil {
+		return nil, err
 	}
+	entries, err := o.trail(ctx, workflowID, since, wait)
+	return append(earlier, entries...), err
 }

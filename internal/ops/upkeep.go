@@ -92,7 +92,7 @@ func (o *Ops) readClosed(ctx context.Context, workflow *store.Uncopied) (whole b
 		workflow.Facts, err = history.Read(ctx, o.Temporal, workflow.WorkflowID())
 	}
 	if errors.Is(err, history.ErrMissing) {
-		workflow.Facts = append(workflow.Facts, gap(workflow.WorkflowID(), workflow.EndedAt))
+		workflow.Facts = append(workflow.Facts, history.Gap(workflow.WorkflowID(), workflow.EndedAt))
 		// A plan that was rejected at once may have yet to start.
 		return closed || time.Since(workflow.EndedAt) > copyWithin, nil
 	}

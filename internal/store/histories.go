@@ -50,14 +50,22 @@ func (s *Store) Busy(ctx context.Context) (bool, error) {
 func (s *Store) KeepHistories(ctx context.Context, copies []Uncopied) error {
 	return s.write(ctx, func(t *tx) error {
 		for _, c := range copies {
-			facts, err := json.Marshal(c.Facts)
-			t.fail(err)
-			t.exec(`INSERT INTO histories (workflow_id, facts) VALUES (?, ?) ON CONFLICT DO NOTHING`, c.WorkflowID(), facts)
-			t.exec(`UPDATE cases SET copied = ? WHERE id = ?`, c.Generation, c.ID)
-			t.exec(`UPDATE plans SET copied = 1 WHERE id = ?`, c.ID)
+			t.keepHistory(c)
 		}
 		return nil
 	})
+}
+
+func (t *tx) keepHistory(c Uncopied) {
+	t.keepFacts(c.WorkflowID(), c.Facts)
+	t.exec(`UPDATE cases SET copied = ? WHERE id = ?`, c.Generation, c.ID)
+	t.exec(`UPDATE plans SET copied = 1 WHERE id = ?`, c.ID)
+}
+
+func (t *tx) keepFacts(name string, entries []lazaret.AuditEntry) {
+	facts, err := json.Marshal(entries)
+	t.fail(err)
+	t.exec(`INSERT INTO histories (workflow_id, facts) VALUES (?, ?) ON CONFLICT DO NOTHING`, name, facts)
 }
 
 // History returns the copy of a workflow's facts, or none.

@@ -86,16 +86,20 @@ func (s *Store) MarkStarted(ctx context.Context, cases ...Case) error {
 // was under way. It reports whether the case is open.
 func (s *Store) Regenerate(ctx context.Context, lost Case) (open bool, err error) {
 	return change(ctx, s, func(t *tx) (bool, error) {
-		if t.changed(`UPDATE cases SET generation = generation + 1, started = 0, taken_until = 0 WHERE id = ? AND generation = ? AND `+stillOpen,
-			lost.ID, lost.Generation) > 0 {
-			if row := t.livePlanCase(lost.ID); row.InFlight() {
-				t.post(Post{CaseID: lost.ID, PlanID: row.PlanID, Signal: lazaret.SignalPlan, Summary: "the plan goes on in a new generation"}, released)
-			}
-			t.wakes[Arrivals] = true
-		}
+		t.regenerate(lost.ID, lost.Generation)
 		c, err := t.caseByID(lost.ID)
 		return !c.State.Closed(), err
 	})
+}
+
+func (t *tx) regenerate(caseID string, lost int) {
+	if t.changed(`UPDATE cases SET generation = generation + 1, started = 0, taken_until = 0 WHERE id = ? AND generation = ? AND `+stillOpen, caseID, lost) == 0 {
+		return
+	}
+	if row := t.livePlanCase(caseID); row.InFlight() {
+		t.post(Post{CaseID: caseID, PlanID: row.PlanID, Signal: lazaret.SignalPlan, Summary: "the plan goes on in a new generation"}, released)
+	}
+	t.wakes[Arrivals] = true
 }
 
 // nudge signals a plan's cases in flight once more. Those that waited out a pause go on, and one

@@ -18,15 +18,13 @@ import (
 
 // Connect opens or creates the store in a PostgreSQL database, which other nodes may share.
 func Connect(ctx context.Context, address string, master vault.Key) (*Store, error) {
-	settings, err := pgx.ParseConfig(address)
+	db, err := openPostgres(address)
 	if err != nil {
-		// The parser's own error may quote a password.
-		return nil, errors.New("the database's address is not a PostgreSQL URL such as postgres://USER:PASSWORD@HOST:5432/NAME, or names a file that cannot be read")
+		return nil, err
 	}
-	db := openPostgres(settings)
 	s := &Store{cluster: &cluster{db: db}}
 	if err := s.start(ctx, db, master); err != nil {
-		return nil, fmt.Errorf("open the store in the database %s on %s: %w", cmp.Or(settings.Database, settings.User), settings.Host, err)
+		return nil, fmt.Errorf("open the store: %w", db.explain(err))
 	}
 	return s, nil
 }
@@ -57,7 +55,12 @@ type postgreSQL struct {
 	writeDB, readDB *sql.DB
 }
 
-func openPostgres(settings *pgx.ConnConfig) *postgreSQL {
+func openPostgres(address string) (*postgreSQL, error) {
+	settings, err := pgx.ParseConfig(address)
+	if err != nil {
+		// The parser's own error may quote a password.
+		return nil, errors.New("the database's address is not a PostgreSQL URL such as postgres://USER:PASSWORD@HOST:5432/NAME, or names a file that cannot be read")
+	}
 	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectPatience)
 	settings.RuntimeParams["application_name"] = cmp.Or(settings.RuntimeParams["application_name"], "lazaret")
 	pool := func(size int) *sql.DB {
@@ -69,7 +72,15 @@ func openPostgres(settings *pgx.ConnConfig) *postgreSQL {
 		db.SetMaxIdleConns(size)
 		return db
 	}
-	return &postgreSQL{settings: settings, writeDB: pool(1), readDB: pool(readers)}
+	return &postgreSQL{settings: settings, writeDB: pool(1), readDB: pool(readers)}, nil
+}
+
+// explain names the database in an error.
+func (d *postgreSQL) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the database %s on %s: %w", cmp.Or(d.settings.Database, d.settings.User), d.settings.Host, err)
 }
 
 // migrate has the turn to write, so that of nodes that start together one does it.
@@ -129,7 +140,10 @@ type postgresTransaction struct {
 }
 
 func (d *postgreSQL) begin() (transaction, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), commitPatience)
+	return d.beginUntil(context.WithTimeout(context.Background(), commitPatience))
+}
+
+func (d *postgreSQL) beginUntil(ctx context.Context, cancel context.CancelFunc) (*postgresTransaction, error) {
 	conn, err := d.writeDB.Conn(ctx)
 	if err != nil {
 		cancel()

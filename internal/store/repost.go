@@ -12,10 +12,14 @@ func (s *Store) PostDue(ctx context.Context, planID string) (bool, error) {
 // Repost has a plan's workflow started again and told of the last decision, on which it reads them all.
 func (s *Store) Repost(ctx context.Context, planID string) error {
 	return s.write(ctx, func(t *tx) error {
-		last := Decision{}
-		last.PlanID = planID
-		t.query(decisionColumns+`WHERE plan_id = ? AND case_id = '' ORDER BY seq DESC LIMIT 1`, planID).one(decisionFields(&last)...)
-		t.announce(last)
+		t.repost(planID)
 		return nil
 	})
+}
+
+func (t *tx) repost(planID string) {
+	last := Decision{}
+	last.PlanID = planID
+	t.query(decisionColumns+`WHERE plan_id = ? AND case_id = '' ORDER BY seq DESC LIMIT 1`, planID).one(decisionFields(&last)...)
+	t.announce(last)
 }
