@@ -28,5 +28,11 @@ lint: ## Run golangci-lint, go vet and workflowcheck, and validate the other fil
 	go run go.temporal.io/sdk/contrib/tools/workflowcheck@v0.5.0 -test=false -config .ci/workflowcheck.yaml ./workflows
 	.ci/with-tools docker-compose --file docker-compose.temporal.yml config --quiet
 
-bench: ## Measure each figure of docs/performance.md beside its baseline.
-	.ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count $(or $(COUNT),1) -p 1 -timeout 3h ./bench ./testsuite/consumers ./broker/... ./internal/triage
+BENCHMARK = .ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -skip BenchmarkPublish -benchtime 1x -p 1 -timeout 3h
+
+bench: SHELL := bash
+bench: ## Measure each figure of docs/performance.md beside its baseline, COUNT times. BENCH picks benchmarks; SIZES has flags for ./bench.
+	mkdir -p bin && set -o pipefail && for run in $$(seq $(or $(COUNT),3)); do \
+		$(BENCHMARK) ./bench $(SIZES) && $(BENCHMARK) ./broker/... ./testsuite/consumers ./internal/triage || exit; \
+	done | tee bin/bench.txt
+	go run ./bench/report -json bin/bench.json < bin/bench.txt

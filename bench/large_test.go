@@ -9,16 +9,11 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/client"
@@ -44,7 +39,7 @@ func BenchmarkLargeBodies(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			shop := startForgetfulShop(b)
-			n := &node{b: b, Server: binary.New(b, program, fmt.Sprintf(
+			n := &node{b: b, world: &world{}, Server: binary.New(b, program, fmt.Sprintf(
 				`sources: [{name: orders, business_key: .order_id, verify: {url: "%s/verify", request_timeout: 1m}, hooks: {replay: {url: "%[1]s/replay"}}}]`, shop)).Start()}
 			alice, bob := n.NewUser("alice", "operator"), n.NewUser("bob", "operator")
 			measure := func(unit string, work func()) {
@@ -67,10 +62,9 @@ func BenchmarkLargeBodies(b *testing.B) {
 				senders.Wait()
 			})
 			measure("replay-bodies", func() {
-				plan := must[lazaret.PlanDetail](b)(n.api.Propose(b.Context(), everything())).Plan
-				must[lazaret.Decision](b)(n.approver.Approve(b.Context(), plan))
-				n.until(100*time.Millisecond, func() bool { return !n.plan(plan.ID).State.Live() })
-				require.Equal(b, count, n.plan(plan.ID).Progress.Outcomes[lazaret.OutcomeResolved])
+				plan := n.propose(n.everything())
+				n.approve(plan)
+				n.awaitResolved(plan)
 			})
 			measure("show-bodies", func() { must[lazaret.CaseDetail](b)(n.api.Case(b.Context(), "m0", true)) })
 		})
@@ -97,9 +91,4 @@ func startForgetfulShop(b *testing.B) (url string) {
 	}))
 	b.Cleanup(shop.Close)
 	return shop.URL
-}
-
-func (n *node) peakMB() float64 {
-	status := must[[]byte](n.b)(os.ReadFile(fmt.Sprintf("/proc/%d/status", n.PID())))
-	return must[float64](n.b)(strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1], 64)) / 1024
 }

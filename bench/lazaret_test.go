@@ -100,10 +100,9 @@ func BenchmarkBacklog(b *testing.B) {
 	b.ReportMetric(milliseconds(median(latencies)), "approval-to-consumer-ms")
 	b.ReportMetric(float64(n.unstarted()), "unstarted-after-the-approvals")
 
-	peak := 0.0
-	until(time.Second, func() bool { peak = max(peak, n.residentMB()); return n.unstarted() == 0 })
+	until(time.Second, func() bool { return n.unstarted() == 0 })
 	b.ReportMetric(float64(*backlog)/time.Since(began).Seconds(), "starts/s")
-	b.ReportMetric(peak, "peak-MB")
+	b.ReportMetric(n.peakMB(), "peak-MB")
 
 	// The last workflow tasks' timers fire, and the server sweeps up after them.
 	const settling, watched = 45 * time.Second, 30 * time.Second

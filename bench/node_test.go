@@ -101,9 +101,12 @@ func (n *node) account(name string) string {
 	return string(must[[]byte](n.b)(os.ReadFile(fmt.Sprintf("/proc/%d/%s", n.PID(), name))))
 }
 
-// residentMB reads Linux's account of the server's memory.
-func (n *node) residentMB() float64 {
-	return must[float64](n.b)(strconv.ParseFloat(regexp.MustCompile(`VmRSS:\s*(\d+) kB`).FindStringSubmatch(n.account("status"))[1], 64)) / 1024
+func (n *node) residentMB() float64 { return n.memoryMB("VmRSS") }
+func (n *node) peakMB() float64     { return n.memoryMB("VmHWM") }
+
+// memoryMB reads a line of Linux's account of the server's memory.
+func (n *node) memoryMB(line string) float64 {
+	return must[float64](n.b)(strconv.ParseFloat(regexp.MustCompile(line + `:\s*(\d+) kB`).FindStringSubmatch(n.account("status"))[1], 64)) / 1024
 }
 
 // cpuTime is what the server has used so far, in user and kernel mode.
