@@ -106,6 +106,11 @@ func (s *groupedStore) UpdateWorkflowExecution(ctx context.Context, request *per
 	})
 }
 
+// GetWorkflowExecution makes nine quick queries, and would start two goroutines for each to watch ctx.
+func (s *groupedStore) GetWorkflowExecution(ctx context.Context, request *persistence.GetWorkflowExecutionRequest) (*persistence.InternalGetWorkflowExecutionResponse, error) {
+	return s.ExecutionStore.GetWorkflowExecution(context.WithoutCancel(ctx), request)
+}
+
 // write waits for the outcome of a step that has been taken up, whatever becomes of ctx.
 func (s *groupedStore) write(ctx context.Context, write func(context.Context, persistence.ExecutionStore) error) error {
 	next := step{write, make(chan error, 1)}

@@ -73,6 +73,10 @@ func tuning() dynamicconfig.StaticClient {
 		dynamicconfig.TransferProcessorMaxPollRPS.Key(): 500,
 		// By default a shard writes one step at a time, which leaves nothing to commit together.
 		dynamicconfig.ShardIOConcurrency.Key(): maxGroup,
+		// Lazaret stores no payload elsewhere and has no second cluster, so neither needs bookkeeping.
+		dynamicconfig.ExternalPayloadsEnabled.Key(): false,
+		dynamicconfig.EnableTransitionHistory.Key(): false,
+		dynamicconfig.EnableChasm.Key():             false,
 		// A slow disk should slow the shard down, not make it reload.
 		dynamicconfig.ShardIOTimeout.Key():                                      30 * time.Second,
 		dynamicconfig.TransferProcessorSchedulerWorkerCount.Key():               taskWorkers,

@@ -115,6 +115,7 @@ func (f serveFlags) start(ctx context.Context, options worker.Options) (_ *worke
 	// By default the SDK hashes this whole binary at each start, and keeps 10,000 workflows in memory.
 	temporalworker.SetBinaryChecksum("lazaret-" + version())
 	temporalworker.SetStickyWorkflowCacheSize(1000)
+	spareTheCollector()
 
 	if f.temporal == "" {
 		if f.namespace != lazaret.Namespace {
