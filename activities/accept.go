@@ -97,6 +97,9 @@ func (a *Activities) Conclude(ctx context.Context, in Conclusion) (out Concluded
 	if err != nil {
 		return out, err
 	}
+	if _, leavesOpen := explanations[in.Outcome]; !leavesOpen {
+		in.Outcome = lazaret.OutcomeNotConfirmed // Only closing a case gives any other.
+	}
 	var part store.PlanCase
 	if in.Halted {
 		part, err = a.Store.HandBack(ctx, in.CaseID, in.PlanID)

@@ -26,6 +26,9 @@ type Activities struct {
 	Sources *sources.Registry
 	Log     *slog.Logger
 	Metrics *telemetry.Metrics
+
+	verdicts freshVerdicts
+	gate     effectGate
 }
 
 // logCase writes a line that can be found by any of the case's ids.

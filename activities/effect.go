@@ -50,6 +50,8 @@ type Acted struct {
 func (a *Activities) Act(ctx context.Context, in Act) (Acted, error) {
 	defer heartbeat(ctx)()
 	began := time.Now()
+	in.Try = max(in.Try, 1)
+	a.verdicts.vouch(&in)
 	var e errand
 	for {
 		w, err := a.Store.Work(ctx, in.CaseID, in.PlanID)
@@ -92,6 +94,9 @@ func (a *Activities) try(ctx context.Context, in *Act, w store.Work, e errand) (
 	if err != nil || e.problem != nil {
 		return lookAgain, 0, nil //nolint:nilerr // The next look reports it, without its text in history.
 	}
+	if out := tooSoon(*in, w, e.source.Patience(w.Plan.Route).Std()); out != nil {
+		return out, 0, nil
+	}
 	message := sources.Published(e.call)
 	var window time.Duration
 	if message != nil && message.ID != "" {
@@ -100,7 +105,9 @@ func (a *Activities) try(ctx context.Context, in *Act, w store.Work, e errand) (
 	if out, err := a.duplicateWindow(ctx, w, e, window); err != nil || out != nil {
 		return out, 0, err
 	}
-	if time.Since(in.VerdictAt) > verdictLife && in.Verdict != lazaret.NoVerifier {
+	if unasked := in.Verdict == lazaret.NoVerifier; unasked != (w.Plan.Verifier == nil) {
+		return lookAgain, 0, nil
+	} else if !unasked && time.Since(in.VerdictAt) > verdictLife {
 		if wait, err := a.Store.RateWait(ctx, w.Plan, e.source.MaxRate); err != nil || wait > 0 {
 			return nil, wait, err
 		}
@@ -109,6 +116,10 @@ func (a *Activities) try(ctx context.Context, in *Act, w store.Work, e errand) (
 		}
 		in.VerdictAt = store.Now()
 	}
+	if !a.gate.enter() {
+		return &Acted{Wait: lazaret.Duration(time.Second)}, 0, nil
+	}
+	defer a.gate.leave()
 	grant, err := a.Store.Claim(ctx, store.Claim{
 		CaseID: in.CaseID, PlanID: in.PlanID, Generation: in.Generation, Try: in.Try,
 		Before: store.Observation{Verdict: in.Verdict, Ref: in.EvidenceRef}, BeforeAt: in.VerdictAt,

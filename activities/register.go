@@ -9,17 +9,17 @@ import (
 
 // Register adds the activities to a worker. Their names are in open histories, and never change.
 func (a *Activities) Register(registry worker.ActivityRegistry) {
-	registry.RegisterActivity(a.Investigate)
+	registry.RegisterActivityWithOptions(localOnly(a.Investigate), activity.RegisterOptions{Name: "Investigate"})
 	registry.RegisterActivity(a.AskInvestigator)
-	registry.RegisterActivity(a.ReadDecisions)
-	registry.RegisterActivity(a.AcceptPlan)
+	registry.RegisterActivityWithOptions(localOnly(a.ReadDecisions), activity.RegisterOptions{Name: "ReadDecisions"})
+	registry.RegisterActivityWithOptions(localOnly(a.AcceptPlan), activity.RegisterOptions{Name: "AcceptPlan"})
 	registry.RegisterActivity(a.Rehearse)
-	registry.RegisterActivity(a.Verify)
-	registry.RegisterActivity(a.Conclude)
+	registry.RegisterActivityWithOptions(localOnly(a.Verify), activity.RegisterOptions{Name: "Verify"})
+	registry.RegisterActivityWithOptions(localOnly(a.Conclude), activity.RegisterOptions{Name: "Conclude"})
 	registry.RegisterActivity(a.TellClosed)
 	registry.RegisterActivity(a.RehearsePlan)
 	registry.RegisterActivity(a.RunWave)
-	registry.RegisterActivity(a.FinishPlan)
+	registry.RegisterActivityWithOptions(localOnly(a.FinishPlan), activity.RegisterOptions{Name: "FinishPlan"})
 	for _, route := range lazaret.Routes() {
 		if !route.GivesUp() {
 			registry.RegisterActivityWithOptions(a.Act, activity.RegisterOptions{Name: EffectName(route)})

@@ -106,6 +106,9 @@ func (a *Activities) Verify(ctx context.Context, in Check) (Checked, error) {
 		if out, err := look(ctx, in, w); err != nil {
 			return Checked{}, err
 		} else if out != nil {
+			if in.Moment == Before {
+				a.verdicts.remember(in, *out)
+			}
 			return *out, nil
 		}
 	}

@@ -39,12 +39,16 @@ type WaveResult struct {
 // the plan when no case is left, or when its stop condition is met. It keeps nothing per case.
 func (a *Activities) RunWave(ctx context.Context, in WaveOrder) (out WaveResult, _ error) {
 	defer heartbeat(ctx)()
-	w := &wave{Activities: a, number: in.Number}
+	w := &wave{Activities: a}
 	for {
 		change := a.Store.Watch(store.Plans)
 		plan, err := a.Store.Plan(ctx, in.PlanID)
 		if err != nil || plan.State != lazaret.PlanRunning {
 			return out, err
+		}
+		if w.number == 0 {
+			// Whatever the order says, no wave is entered before the one ahead of it has passed.
+			w.number = max(1, min(in.Number, plan.Progress.Wave))
 		}
 		failing, reason, err := w.stopCondition(ctx, plan)
 		switch {
@@ -54,6 +58,9 @@ func (a *Activities) RunWave(ctx context.Context, in WaveOrder) (out WaveResult,
 			return out, a.stop(ctx, plan.ID, reason)
 		case !failing && plan.Progress.Waiting+plan.Progress.InFlight == 0:
 			return out, a.Store.EndPlan(ctx, plan.ID, lazaret.PlanDone, "")
+		case !failing && w.passed(plan) && w.number < in.Number:
+			w.number++
+			continue
 		case !failing && w.passed(plan):
 			out.Passed = true
 			out.add(lazaret.Fact{Step: lazaret.StepWave, Plan: plan.ID}, "%s passed, with %d sent in all: %s", w.name(), plan.Progress.Sent, plan.Progress.Outcomes)

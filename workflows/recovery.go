@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxTries bounds the tries of one attempt. They are 1, 2, 4 and 8 seconds apart.
-	maxTries = 5
+	maxTries = activities.MaxTries
 	// briefPoll is how long the verification activity asks by itself, which saves the usual case a timer.
 	briefPoll = 1500 * time.Millisecond
 )
