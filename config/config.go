@@ -24,6 +24,8 @@ type Config struct {
 	HookSecret string `yaml:"hook_secret"`
 	// RequestsPerSecond is how many requests each person may send to the API. The default is 10,000.
 	RequestsPerSecond int `yaml:"requests_per_second"`
+	// PublicURL is where teams' Temporal workers reach the API, to fetch a message.
+	PublicURL string `yaml:"public_url"`
 	// TemporalUI is the namespace's page in Temporal's own UI, to which the console then links.
 	TemporalUI string `yaml:"temporal_ui"`
 }
@@ -53,6 +55,9 @@ func (c Config) Complete() (Config, error) {
 	}
 	if ui, err := url.Parse(c.TemporalUI); c.TemporalUI != "" && (err != nil || ui.Scheme != "http" && ui.Scheme != "https") {
 		return Config{}, errors.New("temporal_ui must be an address such as http://localhost:8233/namespaces/lazaret")
+	}
+	if err := c.validatePublicURL(); err != nil {
+		return Config{}, err
 	}
 	c.Alerts = c.Alerts.withDefaults()
 	return c, within("alerts", c.Alerts.validate(c.Sources))

@@ -12,11 +12,12 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 )
 
-// Verifier is a Go function, an HTTP hook or an SQL query: exactly one of Func, URL and SQL.
+// Verifier is a Go function, an HTTP hook, an SQL query, or on a task queue: exactly one of Func, URL, SQL and Temporal.
 type Verifier struct {
-	Func lazaret.Verifier `yaml:"-"`
-	URL  string           `yaml:"url"`
-	SQL  *SQL             `yaml:"sql"`
+	Func     lazaret.Verifier `yaml:"-"`
+	URL      string           `yaml:"url"`
+	SQL      *SQL             `yaml:"sql"`
+	Temporal *Temporal        `yaml:"temporal"`
 	// Routes are those it answers for. The default is all but compensate, which expects the
 	// opposite of the others.
 	Routes []lazaret.Route `yaml:"routes"`
@@ -47,10 +48,11 @@ func (s *SQL) Arguments() []string {
 	return s.Args
 }
 
-// Hook is a Go function or an HTTP hook: exactly one of Func and URL.
+// Hook is a Go function, an HTTP hook, or on a task queue: exactly one of Func, URL and Temporal.
 type Hook struct {
-	Func lazaret.Hook `yaml:"-"`
-	URL  string       `yaml:"url"`
+	Func     lazaret.Hook `yaml:"-"`
+	URL      string       `yaml:"url"`
+	Temporal *Temporal    `yaml:"temporal"`
 	// Timeout is how long one call may take. The default is 30 seconds.
 	Timeout lazaret.Duration `yaml:"timeout"`
 	// Verify answers for this hook's route in place of the source's verifier.
@@ -139,25 +141,26 @@ func (h *Hook) validate() error {
 	if h == nil {
 		return nil
 	}
-	if (h.Func == nil) == (h.URL == "") {
-		return errors.New("give either a url or, from Go, a Func")
+	if !exactlyOne(h.Func != nil, h.URL != "", h.Temporal != nil) {
+		return errors.New("give exactly one of url, temporal and, from Go, Func")
 	}
-	return cmp.Or(validateURL(h.URL), within("timeout", validateCall(h.Timeout)), within("verify", h.Verify.validate()))
+	return cmp.Or(validateURL(h.URL), within("temporal", h.Temporal.validate()),
+		within("timeout", validateCall(h.Timeout)), within("verify", h.Verify.validate()))
 }
 
 func (v *Verifier) validate() error {
 	if v == nil {
 		return nil
 	}
-	if !exactlyOne(v.Func != nil, v.URL != "", v.SQL != nil) {
-		return errors.New("give exactly one of url, sql and, from Go, Func")
+	if !exactlyOne(v.Func != nil, v.URL != "", v.SQL != nil, v.Temporal != nil) {
+		return errors.New("give exactly one of url, sql, temporal and, from Go, Func")
 	}
 	for _, route := range v.Routes {
 		if !route.Valid() {
 			return fmt.Errorf("routes: %q is not one of %v", route, lazaret.Routes())
 		}
 	}
-	return cmp.Or(validateURL(v.URL), within("sql", v.SQL.validate()),
+	return cmp.Or(validateURL(v.URL), within("sql", v.SQL.validate()), within("temporal", v.Temporal.validate()),
 		within("timeout", validateWait(v.Timeout)), within("request_timeout", validateCall(v.RequestTimeout)))
 }
 

@@ -50,6 +50,7 @@ func Start(ctx context.Context, options Options) (_ *Node, err error) {
 		return nil, err
 	}
 	n := &Node{}
+	options.Embedded = true
 	if n.Engine, err = worker.Open(ctx, options.Options); err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func Start(ctx context.Context, options Options) (_ *Node, err error) {
 	if err := n.startTemporal(ctx, options); err != nil {
 		return nil, err
 	}
-	return n, n.Start(n.client)
+	return n, n.Start(worker.Temporal{Client: n.client})
 }
 
 func (n *Node) startTemporal(ctx context.Context, options Options) (err error) {

@@ -45,7 +45,7 @@ func TestTheClosedHookIsToldUntilItAcceptsOrRefuses(t *testing.T) {
 		id := s.Report(t, orders, letter(order))[0]
 		s.Recover(t, of(route, id))
 		workflowID := s.caseOf(t, id).WorkflowID
-		wait.Until(t, func() ([]lazaret.AuditEntry, error) { return history.Read(t.Context(), temporal, workflowID) }, func(trail []lazaret.AuditEntry) bool {
+		wait.Until(t, func() ([]lazaret.AuditEntry, error) { return history.Read(t.Context(), temporal, nil, workflowID) }, func(trail []lazaret.AuditEntry) bool {
 			return slices.ContainsFunc(trail, func(entry lazaret.AuditEntry) bool { return entry.Summary == summary })
 		})
 		require.NotContains(t, s.history(t, workflowID).String(), "a private answer")

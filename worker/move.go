@@ -37,7 +37,12 @@ func Move(ctx context.Context, options MoveOptions) (moved lazaret.Moved, err er
 		return moved, err
 	}
 	move := store.Move{Database: options.Database, BeforeCommit: func() error { return e.dir.WriteLine(movingFile, "") }}
-	if e.dir.Has(datadir.Temporal) {
+	pinned, err := cases.Pinned(ctx, store.PinTemporal)
+	if err != nil {
+		return moved, err
+	}
+	// A folder that has changed to an outside Temporal still has its old files.
+	if e.dir.Has(datadir.Temporal) && cmp.Or(pinned, embeddedPlace) == embeddedPlace {
 		if options.StartEmbedded == nil {
 			return moved, fmt.Errorf("%s has an embedded Temporal; move it with embedded.Move", e.dir)
 		}
@@ -87,7 +92,7 @@ func readHistories(ctx context.Context, temporal client.Client, workflows []stor
 			w := &workflows[i]
 			if w.Closed, err = history.Closed(ctx, temporal, w.WorkflowID()); err == nil {
 				w.Exists = true
-				w.Facts, err = history.Read(ctx, temporal, w.WorkflowID())
+				w.Facts, err = history.Read(ctx, temporal, nil, w.WorkflowID())
 			}
 			missing := errors.Is(err, history.ErrMissing)
 			if err != nil && !missing {

@@ -3,89 +3,133 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
-	"time"
+	"net"
+	"os"
 
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/operatorservice/v1"
-	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lazaret-dlq/lazaret"
-	"github.com/lazaret-dlq/lazaret/internal/store"
-	"github.com/lazaret-dlq/lazaret/starter"
 )
 
-// Retention is how long a namespace that Lazaret creates keeps the history of a closed workflow.
-const Retention = 7 * 366 * 24 * time.Hour
+// EnvTemporalAddress is the variable in which Temporal's own tools look for the server.
+const EnvTemporalAddress = "TEMPORAL_ADDRESS"
+
+// Outside chooses an outside Temporal. With no field set, it is the one that Temporal's own tools would use.
+type Outside struct {
+	Address string
+	// Profile is one in Temporal's temporal.toml.
+	Profile string
+	// Namespace defaults to that of the variables or the profile, and then to "lazaret".
+	Namespace string
+}
+
+// Options reads the address, namespace, TLS and API key from Temporal's usual variables and
+// profiles. Where Address or Profile names a server, what is set up for another is left out, so
+// that one server's key is never sent to another.
+func (o Outside) Options() (options client.Options, _ error) {
+	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{ConfigFileProfile: o.Profile, DisableEnv: true})
+	if err != nil {
+		return options, fmt.Errorf("read Temporal's profile: %w", err)
+	}
+	address := o.Address
+	if o.Profile != "" {
+		address = cmp.Or(address, profile.Address)
+	} else if address != "" && !sameServer(address, cmp.Or(profile.Address, client.DefaultHostPort)) {
+		profile = envconfig.ClientConfigProfile{}
+	}
+	if named := os.Getenv(EnvTemporalAddress); address == "" || named == "" || sameServer(address, named) {
+		if err := profile.ApplyEnvVars(nil); err != nil {
+			return options, err
+		}
+	}
+	profile.Address, profile.Namespace = cmp.Or(address, profile.Address), cmp.Or(o.Namespace, profile.Namespace, lazaret.Namespace)
+	if profile.Address == "" {
+		return options, fmt.Errorf("no outside Temporal is named; set %s, or an address in Temporal's profile", EnvTemporalAddress)
+	}
+	if options, err = profile.ToClientOptions(envconfig.ToClientOptionsRequest{}); err != nil {
+		return options, fmt.Errorf("read the settings for Temporal: %w", err)
+	}
+	return options, nil
+}
+
+func sameServer(a, b string) bool {
+	_, portA, _ := net.SplitHostPort(a)
+	_, portB, _ := net.SplitHostPort(b)
+	return a == b || portA == portB && onLoopback(a) && onLoopback(b)
+}
+
+func onLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+// Temporal is a client whose namespace is ready for an engine. Dial and Adopt make one.
+type Temporal struct {
+	client.Client
+	options client.Options
+	// place tells the namespace from any other, even of the same name. It is empty for the embedded Temporal.
+	place string
+}
 
 // Dial connects to an outside Temporal, and prepares its namespace, which defaults to "lazaret".
-func Dial(ctx context.Context, options client.Options) (client.Client, error) {
-	options.Namespace = cmp.Or(options.Namespace, lazaret.Namespace)
+func Dial(ctx context.Context, options client.Options) (Temporal, error) {
+	options.HostPort, options.Namespace = cmp.Or(options.HostPort, client.DefaultHostPort), cmp.Or(options.Namespace, lazaret.Namespace)
 	if options.Logger == nil {
 		options.Logger = TemporalLogger(slog.Default())
 	}
-	temporal, err := client.DialContext(ctx, options)
+	if err := checkKeyIsSafe(ctx, options); err != nil {
+		return Temporal{}, err
+	}
+	connection, err := client.DialContext(ctx, options)
 	if err != nil {
-		return nil, fmt.Errorf("connect to Temporal at %s: %w", cmp.Or(options.HostPort, client.DefaultHostPort), err)
+		return Temporal{}, fmt.Errorf("connect to Temporal at %s %s: %w", options.HostPort, describeSecurity(options), err)
 	}
-	if err := Prepare(ctx, temporal, options.Namespace); err != nil {
-		temporal.Close()
-		return nil, err
+	temporal, err := Adopt(ctx, connection, options)
+	if err != nil {
+		connection.Close()
 	}
-	return temporal, nil
+	return temporal, err
 }
 
-// Prepare creates the namespace and Lazaret's search attributes where they are missing.
-func Prepare(ctx context.Context, temporal client.Client, namespace string) error {
-	_, err := temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: namespace})
-	if missingNamespace(err) {
-		_, err = temporal.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
-			Namespace: namespace, WorkflowExecutionRetentionPeriod: durationpb.New(Retention),
-		})
+// usesTLS follows the SDK, for which credentials turn TLS on.
+func usesTLS(options client.Options) bool {
+	return options.ConnectionOptions.TLS != nil || options.Credentials != nil && !options.ConnectionOptions.TLSDisabled
+}
+
+func describeSecurity(options client.Options) string {
+	switch tls := options.ConnectionOptions.TLS; {
+	case !usesTLS(options):
+		return "without TLS"
+	case tls != nil && (len(tls.Certificates) > 0 || tls.GetClientCertificate != nil):
+		return "with mutual TLS"
 	}
-	if err != nil {
-		return fmt.Errorf("the Temporal namespace %q cannot be used: %w; create it with: temporal operator namespace create --namespace %[1]s", namespace, err)
-	}
-	// A new namespace takes a few seconds to reach every part of a cluster.
-	for range 60 {
-		if err = addSearchAttributes(ctx, temporal.OperatorService(), namespace); !missingNamespace(err) || store.Sleep(ctx, 500*time.Millisecond) != nil {
-			break
+	return "with TLS"
+}
+
+func checkKeyIsSafe(ctx context.Context, options client.Options) error {
+	hasKey := options.Credentials != nil
+	if options.HeadersProvider != nil {
+		headers, err := options.HeadersProvider.GetHeaders(ctx)
+		if err != nil {
+			return err
+		}
+		for name := range headers {
+			hasKey = hasKey || envconfig.NormalizeGRPCMetaKey(name) == "authorization"
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("the search attributes cannot be set up: %w; have them created with: temporal operator search-attribute create --namespace %s --name %s --type Keyword",
-			err, namespace, strings.Join(starter.SearchAttributes(), " --type Keyword --name "))
+	switch tls := options.ConnectionOptions.TLS; {
+	case !hasKey || onLoopback(options.HostPort):
+	case !usesTLS(options):
+		return fmt.Errorf("the key for Temporal would go to %s in the clear; set TEMPORAL_TLS=true", options.HostPort)
+	case tls != nil && tls.InsecureSkipVerify && tls.VerifyConnection == nil && tls.VerifyPeerCertificate == nil:
+		return fmt.Errorf("the key for Temporal would go to whoever answers at %s, as host verification is off; "+
+			"set TEMPORAL_TLS_SERVER_CA_CERT_PATH and TEMPORAL_TLS_SERVER_NAME instead", options.HostPort)
 	}
 	return nil
-}
-
-func addSearchAttributes(ctx context.Context, operator operatorservice.OperatorServiceClient, namespace string) error {
-	present, err := operator.ListSearchAttributes(ctx, &operatorservice.ListSearchAttributesRequest{Namespace: namespace})
-	if err != nil {
-		return err
-	}
-	missing := map[string]enums.IndexedValueType{}
-	for _, name := range starter.SearchAttributes() {
-		if _, ok := present.GetCustomAttributes()[name]; !ok {
-			missing[name] = enums.INDEXED_VALUE_TYPE_KEYWORD
-		}
-	}
-	if len(missing) > 0 {
-		_, err = operator.AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{Namespace: namespace, SearchAttributes: missing})
-	}
-	return err
-}
-
-func missingNamespace(err error) bool {
-	_, missing := errors.AsType[*serviceerror.NamespaceNotFound](err)
-	return missing
 }
 
 // TemporalLogger passes on the warnings and errors of Temporal's client, and not its chatter.

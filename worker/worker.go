@@ -12,9 +12,9 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.temporal.io/sdk/client"
 	temporalworker "go.temporal.io/sdk/worker"
 
 	"github.com/lazaret-dlq/lazaret/activities"
@@ -25,6 +25,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/backup"
 	"github.com/lazaret-dlq/lazaret/internal/console"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
+	"github.com/lazaret-dlq/lazaret/internal/hooks"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
 	"github.com/lazaret-dlq/lazaret/internal/signin"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
@@ -51,6 +52,10 @@ type Options struct {
 	MasterKey string
 	// NewAdminToken writes a fresh admin token to the data folder, for when the last has been lost.
 	NewAdminToken bool
+	// ChangeTemporal lets the store start on another Temporal than its last, whose histories stay behind.
+	ChangeTemporal bool
+	// Embedded is for package embedded to set.
+	Embedded bool
 	// Logger defaults to slog.Default. No body, header or hook answer is logged.
 	Logger *slog.Logger
 }
@@ -61,10 +66,14 @@ type Session = ops.Session
 
 // Engine is the store, the sources, and the workflows that join them.
 type Engine struct {
-	ops     *ops.Ops
-	console *console.Console
-	dir     datadir.Dir
-	stop    func()
+	ops            *ops.Ops
+	console        *console.Console
+	dir            datadir.Dir
+	stop           func()
+	changeTemporal bool
+	publicURL      string
+	teams          *hooks.Teams
+	draining       atomic.Bool
 	// closers run in reverse.
 	closers []func() error
 }
@@ -87,6 +96,9 @@ func Open(ctx context.Context, options Options) (_ *Engine, err error) {
 	}
 	cases, err := e.openStore(ctx, options)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.checkKind(ctx, cases, options); err != nil {
 		return nil, err
 	}
 	hookSecret := cmp.Or(settings.HookSecret, "whsec_"+base64.StdEncoding.EncodeToString(cases.HookSecret()))
@@ -112,17 +124,22 @@ func Open(ctx context.Context, options Options) (_ *Engine, err error) {
 	return e, nil
 }
 
-// Start runs the workflows on that Temporal, and drains the brokers, until Close. The namespace
-// must be one that Prepare has set up. The client stays the caller's to close, after the engine.
-func (e *Engine) Start(temporal client.Client) error {
+// Start runs the workflows on that Temporal, and drains the brokers, until Close.
+// The client stays the caller's to close, after the engine.
+func (e *Engine) Start(on Temporal) error {
+	if err := e.bind(on); err != nil {
+		return err
+	}
+	temporal := on.Client
 	ctx, cancel := context.WithCancel(context.Background())
 	const pollers = 8
 	worker := temporalworker.New(temporal, starter.TaskQueue, temporalworker.Options{
+		Identity:                         e.identity(),
 		BackgroundActivityContext:        ctx,
 		MaxConcurrentWorkflowTaskPollers: pollers,
 		// A busy machine is no deadlock.
 		DeadlockDetectionTimeout: 30 * time.Second,
-		// An effect that was claimed gets time to record its result.
+		// A step under way gets time to report its result.
 		WorkerStopTimeout: 10 * time.Second,
 	})
 	workflows.Register(worker)
@@ -139,9 +156,11 @@ func (e *Engine) Start(temporal client.Client) error {
 	}
 	background.Go(func() { e.ops.Relay.Run(ctx) })
 	e.stop = sync.OnceFunc(func() {
+		e.Drain()
 		cancel()
 		background.Wait()
 		worker.Stop()
+		e.teams.Close()
 	})
 	return nil
 }
@@ -220,15 +239,19 @@ func (e *Engine) SignInPath(token string) string { return e.console.SignInPath(t
 // to. Call it after Start, and serve it at the root of a host.
 func (e *Engine) Handler() http.Handler {
 	mux, programs := http.NewServeMux(), e.api()
-	for _, pattern := range []string{"/v1/", "/metrics", "/readyz", "/openapi.json", "/openapi.yaml", "/openapi-3.0.json", "/openapi-3.0.yaml"} {
+	for _, pattern := range []string{"/v1/", "/metrics", "/readyz", hooks.LinkPath, "/openapi.json", "/openapi.yaml", "/openapi-3.0.json", "/openapi-3.0.yaml"} {
 		mux.Handle(pattern, programs)
 	}
+	mux.HandleFunc("GET /healthz", alive)
 	mux.Handle("/", e.console)
 	return mux
 }
 
 func (e *Engine) api() http.Handler {
 	return api.New(e.ops, func(ctx context.Context) error {
+		if e.draining.Load() {
+			return errors.New("the node is stopping")
+		}
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
 		if err := e.ops.Store.Ping(ctx); err != nil {

@@ -44,6 +44,12 @@ func (f *listenFlags) security() (*tls.Config, error) {
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }
 
+// local reports whether no load balancer can be in front.
+func (f *listenFlags) local() bool {
+	wanted, err := net.ResolveTCPAddr("tcp", f.address)
+	return err == nil && wanted.IP.IsLoopback() && !f.behindProxy
+}
+
 // open returns the listener, and its URL for commands on this machine.
 func (f *listenFlags) open(security *tls.Config) (net.Listener, string, error) {
 	listener, err := net.Listen("tcp", f.address)

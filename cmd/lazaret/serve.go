@@ -6,18 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	temporalclient "go.temporal.io/sdk/client"
-	temporalworker "go.temporal.io/sdk/worker"
 
-	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
-	"github.com/lazaret-dlq/lazaret/embedded"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
 	"github.com/lazaret-dlq/lazaret/worker"
 )
@@ -25,18 +19,22 @@ import (
 const defaultConfig = "lazaret.yaml"
 
 type serveFlags struct {
-	listen                                      listenFlags
-	config, temporalListen, temporal, namespace string
-	logFormat, logLevel                         string
-	database                                    databaseFlag
-	newAdminToken                               bool
+	listen                      listenFlags
+	temporal                    temporalFlags
+	shutdownDelay               time.Duration
+	config, logFormat, logLevel string
+	database                    databaseFlag
+	newAdminToken               bool
 }
 
 func (a *app) serve() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Run the engine, with Temporal embedded", Args: cobra.NoArgs,
+		Use: "serve", Short: "Run the engine, with Temporal embedded or on an outside one", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !cmd.Flags().Changed("shutdown-delay") && f.listen.local() {
+				f.shutdownDelay = 0
+			}
 			return f.run(cmd.Context(), a.folder())
 		},
 	}
@@ -44,9 +42,8 @@ func (a *app) serve() *cobra.Command {
 	addConfigFlag(cmd, &f.config)
 	f.listen.addTo(cmd)
 	f.database.addTo(cmd)
-	flags.StringVar(&f.temporalListen, "temporal-listen", "127.0.0.1:7233", "the loopback address of the embedded Temporal")
-	flags.StringVar(&f.temporal, "temporal", "", "the `ADDRESS` of an outside Temporal to use instead")
-	flags.StringVar(&f.namespace, "namespace", lazaret.Namespace, "the namespace on the outside Temporal")
+	f.temporal.addTo(cmd)
+	flags.DurationVar(&f.shutdownDelay, "shutdown-delay", balancerDelay, "how long to keep serving, unready, after a signal to stop; by default not at all on loopback with no proxy")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.BoolVar(&f.newAdminToken, "new-admin-token", false, "write a fresh admin token to the data folder")
@@ -84,13 +81,13 @@ func (f serveFlags) run(ctx context.Context, dir datadir.Dir) (err error) {
 	}
 	defer flushSpans()
 	firstStart := !dir.Has(datadir.Store) && !dir.Has(datadir.InDatabase) || f.newAdminToken
-	engine, temporal, closeEngine, err := f.start(ctx, worker.Options{
+	engine, err := f.temporal.start(ctx, worker.Options{
 		Config: settings, Adapters: adapters(), DataDir: string(dir), Database: f.database.url(), NewAdminToken: f.newAdminToken, Logger: logger,
 	})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, closeEngine()) }()
+	defer func() { err = errors.Join(err, engine.close()) }()
 
 	listener, address, err := f.listen.open(security)
 	if err != nil {
@@ -106,61 +103,8 @@ func (f serveFlags) run(ctx context.Context, dir datadir.Dir) (err error) {
 	if token, err := engine.AdminToken(); firstStart && err == nil {
 		console += engine.SignInPath(token) + "  (signs you in once, within an hour)"
 	}
-	greet(settings, dir, address, console, temporal)
-	return serveUntil(ctx, listener, engine.Handler())
-}
-
-// start returns a running engine, and a sentence on its Temporal.
-func (f serveFlags) start(ctx context.Context, options worker.Options) (_ *worker.Engine, temporal string, closeAll func() error, _ error) {
-	// By default the SDK hashes this whole binary at each start, and keeps 10,000 workflows in memory.
-	temporalworker.SetBinaryChecksum("lazaret-" + version())
-	temporalworker.SetStickyWorkflowCacheSize(1000)
-	spareTheCollector()
-
-	if f.temporal == "" {
-		if f.namespace != lazaret.Namespace {
-			return nil, "", nil, errors.New("--namespace is for an outside Temporal; add --temporal")
-		}
-		if options.Database != "" {
-			return nil, "", nil, errors.New("the nodes of a database share an outside Temporal; add --temporal")
-		}
-		node, err := embedded.Start(ctx, embedded.Options{Options: options, TemporalListen: f.temporalListen})
-		if err != nil {
-			return nil, "", nil, err
-		}
-		return node.Engine, "embedded, at " + node.TemporalAddress, node.Close, nil
-	}
-	engine, err := worker.Open(ctx, options)
-	if err != nil {
-		return nil, "", nil, err
-	}
-	connection, err := worker.Dial(ctx, temporalclient.Options{HostPort: f.temporal, Namespace: f.namespace, Logger: worker.TemporalLogger(options.Logger)})
-	if err != nil {
-		return nil, "", nil, errors.Join(err, engine.Close())
-	}
-	closeAll = func() error {
-		defer connection.Close()
-		return engine.Close()
-	}
-	if err := engine.Start(connection); err != nil {
-		return nil, "", nil, errors.Join(err, closeAll())
-	}
-	return engine, "at " + f.temporal, closeAll, nil
-}
-
-func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	_ = server.Shutdown(grace) // A request that outlasts the grace is cut off, and its sender tries again.
-	return server.Close()
+	greet(settings, dir, address, console, engine.temporal)
+	return serveUntil(ctx, listener, engine.Engine, f.shutdownDelay, logger)
 }
 
 func greet(settings config.Config, dir datadir.Dir, address, console, temporal string) {

@@ -1,4 +1,5 @@
-// Command library is a service that embeds the engine, with a verifier and hooks of its own.
+// Command library is a service that embeds the engine, with a verifier and hooks of its own, on
+// the Temporal client that it already has.
 //
 //	temporal server start-dev &
 //	go run ./examples/library
@@ -15,6 +16,7 @@ import (
 	"sync"
 
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
@@ -36,11 +38,20 @@ func isShipped(_ context.Context, call lazaret.Call) (lazaret.Answer, error) {
 }
 
 func run(ctx context.Context, temporalAddress, listen string) error {
-	temporal, err := worker.Dial(ctx, client.Options{HostPort: temporalAddress})
+	// The service's own client, in its own namespace and with its own codec. With none, use worker.Dial.
+	options := client.Options{
+		HostPort: temporalAddress, Namespace: "default",
+		DataConverter: converter.NewCodecDataConverter(converter.GetDefaultDataConverter(), converter.NewZlibCodec(converter.ZlibCodecOptions{AlwaysEncode: true})),
+	}
+	own, err := client.DialContext(ctx, options)
 	if err != nil {
 		return err
 	}
-	defer temporal.Close()
+	defer own.Close()
+	temporal, err := worker.Adopt(ctx, own, options)
+	if err != nil {
+		return err
+	}
 	engine, err := worker.Open(ctx, worker.Options{Config: config.Config{Sources: []config.Source{{
 		Name: "shipping", BusinessKey: ".order_id",
 		Verify: &config.Verifier{Func: isShipped},

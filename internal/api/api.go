@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/hooks"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
 	"github.com/lazaret-dlq/lazaret/internal/problem"
 	"github.com/lazaret-dlq/lazaret/internal/record"
@@ -31,6 +32,7 @@ func New(operations *ops.Ops, ready func(context.Context) error) http.Handler {
 	s := &server{ops: operations, api: humago.New(mux, settings())}
 	s.addRoutes()
 	mux.HandleFunc("POST /v1/sources/{source}/dead-letters", s.report)
+	mux.HandleFunc("GET "+hooks.LinkPath+"{secret}", s.followLink)
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		metrics, err := sessionOf(r.Context()).Metrics(r.Context())
 		if err != nil {

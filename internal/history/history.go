@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"go.temporal.io/api/common/v1"
@@ -12,6 +13,7 @@ import (
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/lazaret-dlq/lazaret"
 )
@@ -20,7 +22,8 @@ import (
 var ErrMissing = errors.New("no history")
 
 // Read returns the facts of a workflow, through all its runs, in the order of their events.
-func Read(ctx context.Context, temporal client.Client, workflowID string) ([]lazaret.AuditEntry, error) {
+// payloads is the client's data converter, or nil for the default.
+func Read(ctx context.Context, temporal client.Client, payloads converter.DataConverter, workflowID string) ([]lazaret.AuditEntry, error) {
 	var entries []lazaret.AuditEntry
 	for runID, more := "", true; more; more = runID != "" {
 		var run []lazaret.AuditEntry
@@ -33,7 +36,11 @@ func Read(ctx context.Context, temporal client.Client, workflowID string) ([]laz
 			if started := event.GetWorkflowExecutionStartedEventAttributes(); started != nil {
 				runID = started.GetContinuedExecutionRunId()
 			}
-			for _, fact := range factsOf(event) {
+			facts, err := factsOf(event, payloads)
+			if err != nil {
+				return entries, fmt.Errorf("event %d of %s: %w", event.GetEventId(), workflowID, err)
+			}
+			for _, fact := range facts {
 				run = append(run, lazaret.AuditEntry{Fact: fact, WorkflowID: workflowID, EventID: event.GetEventId()})
 			}
 		}
@@ -68,7 +75,7 @@ func orMissing(err error) error {
 	return err
 }
 
-func factsOf(event *history.HistoryEvent) []lazaret.Fact {
+func factsOf(event *history.HistoryEvent, decoder converter.DataConverter) ([]lazaret.Fact, error) {
 	var payloads *common.Payloads
 	switch event.GetEventType() {
 	case enums.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
@@ -78,13 +85,20 @@ func factsOf(event *history.HistoryEvent) []lazaret.Fact {
 	case enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
 		payloads = event.GetActivityTaskCompletedEventAttributes().GetResult()
 	case enums.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED:
-		return []lazaret.Fact{{At: event.GetEventTime().AsTime(), Step: lazaret.StepGap, Summary: "the workflow was terminated in Temporal, which closes no case"}}
+		return []lazaret.Fact{{At: event.GetEventTime().AsTime(), Step: lazaret.StepGap, Summary: "the workflow was terminated in Temporal, which closes no case"}}, nil
 	}
 	var trail struct {
 		Audit []lazaret.Fact `json:"audit"`
 	}
 	for _, payload := range payloads.GetPayloads() {
-		_ = json.Unmarshal(payload.GetData(), &trail) // A payload of another shape has no facts.
+		// Only a codec can fail here, and what it cannot open just now must not pass for an empty trail.
+		raw := converter.NewRawValue(payload)
+		if decoder != nil {
+			if err := decoder.FromPayload(payload, &raw); err != nil {
+				return nil, err
+			}
+		}
+		_ = json.Unmarshal(raw.Payload().GetData(), &trail) // A payload of another shape has no facts.
 	}
-	return trail.Audit
+	return trail.Audit, nil
 }

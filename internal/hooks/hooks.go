@@ -1,15 +1,18 @@
-// Package hooks calls a team's verifiers and hooks, whether Go functions, HTTP or SQL.
+// Package hooks calls a team's verifiers and hooks, whether Go functions, HTTP, SQL or on a task queue.
 package hooks
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
@@ -23,10 +26,12 @@ var ErrErrored = errors.New("the hook failed")
 
 // Caller calls verifiers and hooks. It is safe for concurrent use.
 type Caller struct {
-	signer *standardwebhooks.Webhook
+	signingKey []byte
 	// asking keeps its connections. acting opens one for each effect: on a reused connection, a
 	// request that the server never saw looks the same as one that it may have carried out.
 	asking, acting *http.Client
+
+	teams atomic.Pointer[Teams]
 
 	mu      sync.Mutex
 	queries map[*config.SQL]*query
@@ -34,12 +39,15 @@ type Caller struct {
 
 // NewCaller returns a caller that signs HTTP requests with the secret, in the form "whsec_<base64>".
 func NewCaller(secret string) (*Caller, error) {
-	signer, err := standardwebhooks.NewWebhook(secret)
-	if err != nil {
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+	if err != nil || len(key) == 0 {
 		return nil, errors.New("hook_secret must be whsec_ and then a key in base64")
 	}
-	return &Caller{signer: signer, asking: newClient(true), acting: newClient(false), queries: map[*config.SQL]*query{}}, nil
+	return &Caller{signingKey: key, asking: newClient(true), acting: newClient(false), queries: map[*config.SQL]*query{}}, nil
 }
+
+// UseTeams lets calls go to task queues.
+func (c *Caller) UseTeams(teams *Teams) { c.teams.Store(teams) }
 
 // Close closes the connections.
 func (c *Caller) Close() (err error) {
@@ -66,15 +74,7 @@ func (c *Caller) Ask(ctx context.Context, verifier *config.Verifier, call lazare
 	if verifier == nil {
 		return lazaret.Answer{Verdict: lazaret.NoVerifier}
 	}
-	answer, err := within(ctx, verifier.CallTimeout(), func(ctx context.Context) (lazaret.Answer, error) {
-		switch {
-		case verifier.Func != nil:
-			return verifier.Func(ctx, call)
-		case verifier.SQL != nil:
-			return c.askSQL(ctx, verifier.SQL, call)
-		}
-		return c.askHTTP(ctx, verifier.URL, call)
-	})
+	answer, err := c.ask(ctx, verifier, call)
 	if err == nil && !answer.Verdict.Answered() {
 		err = fmt.Errorf("the verdict %.40q is none of confirmed, absent, superseded, inconsistent and unknown", answer.Verdict)
 	}
@@ -85,16 +85,63 @@ func (c *Caller) Ask(ctx context.Context, verifier *config.Verifier, call lazare
 	return answer
 }
 
+func (c *Caller) ask(ctx context.Context, verifier *config.Verifier, call lazaret.Call) (lazaret.Answer, error) {
+	// Each question has a key of its own, so that nothing in front of the verifier repeats an old answer.
+	key := call.IdempotencyKey + ".verify." + rand.Text()
+	if verifier.Temporal != nil {
+		return parseAnswer(c.teams.Load().call(ctx, *verifier.Temporal, key, call, verifier.CallTimeout()))
+	}
+	return within(ctx, verifier.CallTimeout(), func(ctx context.Context) (lazaret.Answer, error) {
+		switch {
+		case verifier.Func != nil:
+			return verifier.Func(ctx, call)
+		case verifier.SQL != nil:
+			return c.askSQL(ctx, verifier.SQL, call)
+		}
+		return parseAnswer(c.post(ctx, c.asking, verifier.URL, key, call))
+	})
+}
+
+func parseAnswer(body []byte, err error) (answer lazaret.Answer, _ error) {
+	if err != nil {
+		return answer, err
+	}
+	var reply struct {
+		Verdict  lazaret.Verdict `json:"verdict"`
+		Evidence json.RawMessage `json:"evidence"`
+	}
+	if err := json.Unmarshal(body, &reply); err != nil {
+		return answer, fmt.Errorf(`the answer is not {"verdict": "…", "evidence": "…"}: %w`, err)
+	}
+	return lazaret.Answer{Verdict: reply.Verdict, Evidence: textOf(reply.Evidence)}, nil
+}
+
+// textOf returns a JSON string's text, and any other value as it is written.
+func textOf(value json.RawMessage) (text string) {
+	if json.Unmarshal(value, &text) != nil {
+		return string(value)
+	}
+	return text
+}
+
 // Run calls a hook once. Its error is of the kinds that lazaret.Hook describes.
 func (c *Caller) Run(ctx context.Context, hook *config.Hook, call lazaret.Call) (string, error) {
-	answer, err := within(ctx, hook.CallTimeout(), func(ctx context.Context) (string, error) {
+	answer, err := c.run(ctx, hook, call)
+	return answer[:min(len(answer), maxAnswer)], err
+}
+
+func (c *Caller) run(ctx context.Context, hook *config.Hook, call lazaret.Call) (string, error) {
+	if hook.Temporal != nil {
+		result, err := c.teams.Load().call(ctx, *hook.Temporal, call.IdempotencyKey, call, hook.CallTimeout())
+		return textOf(result), err
+	}
+	return within(ctx, hook.CallTimeout(), func(ctx context.Context) (string, error) {
 		if hook.Func != nil {
 			return hook.Func(ctx, call)
 		}
 		answer, err := c.post(ctx, c.acting, hook.URL, call.IdempotencyKey, call)
 		return string(answer), err
 	})
-	return answer[:min(len(answer), maxAnswer)], err
 }
 
 // Migrate runs a migration under the same guard as a hook.

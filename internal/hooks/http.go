@@ -3,8 +3,9 @@ package hooks
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"encoding/json"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -39,16 +40,17 @@ type plan struct {
 	Assignee string `json:"assignee,omitempty"`
 }
 
-func encode(call lazaret.Call) ([]byte, error) {
+func encode(call lazaret.Call) (body record.Document, err error) {
 	r := request{
-		CaseID: call.CaseID, Source: call.Source, Route: call.Route, Message: record.ReadableMessage(call.Message),
+		CaseID: call.CaseID, Source: call.Source, Route: call.Route, Message: body.Readable(call.Message),
 		BusinessKey: call.BusinessKey, IdempotencyKey: call.IdempotencyKey,
 		Plan: plan{call.PlanID, call.Sentence, call.Assignee}, Failure: call.Failure, Closed: call.Closed,
 	}
 	if call.Published != nil {
-		r.Published = new(record.ReadableMessage(*call.Published))
+		r.Published = new(body.Readable(*call.Published))
 	}
-	return record.Marshal(r)
+	body.JSON, err = record.Marshal(r)
+	return body, err
 }
 
 func newClient(keepAlive bool) *http.Client {
@@ -61,28 +63,9 @@ func newClient(keepAlive bool) *http.Client {
 	}
 }
 
-func (c *Caller) askHTTP(ctx context.Context, address string, call lazaret.Call) (answer lazaret.Answer, _ error) {
-	// Each question has a key of its own, so that nothing in front of the verifier repeats an old answer.
-	body, err := c.post(ctx, c.asking, address, call.IdempotencyKey+".verify."+rand.Text(), call)
-	if err != nil {
-		return answer, err
-	}
-	var reply struct {
-		Verdict  lazaret.Verdict `json:"verdict"`
-		Evidence json.RawMessage `json:"evidence"`
-	}
-	if err := json.Unmarshal(body, &reply); err != nil {
-		return answer, fmt.Errorf(`the answer is not {"verdict": "…", "evidence": "…"}: %w`, err)
-	}
-	if answer.Verdict = reply.Verdict; json.Unmarshal(reply.Evidence, &answer.Evidence) != nil {
-		answer.Evidence = string(reply.Evidence)
-	}
-	return answer, nil
-}
-
 // Notify posts signed JSON that is safe to deliver twice.
 func (c *Caller) Notify(ctx context.Context, address, key string, body []byte) error {
-	_, err := c.send(ctx, c.asking, address, key, body)
+	_, err := c.send(ctx, c.asking, address, key, record.Document{JSON: body})
 	return err
 }
 
@@ -94,7 +77,7 @@ func (c *Caller) post(ctx context.Context, client *http.Client, address, key str
 	return c.send(ctx, client, address, key, body)
 }
 
-func (c *Caller) send(ctx context.Context, client *http.Client, address, key string, body []byte) ([]byte, error) {
+func (c *Caller) send(ctx context.Context, client *http.Client, address, key string, body record.Document) ([]byte, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	request, err := c.signedRequest(ctx, address, key, body)
@@ -117,21 +100,23 @@ func (c *Caller) send(ctx context.Context, client *http.Client, address, key str
 	return answer, statusError(response.StatusCode, answer)
 }
 
-func (c *Caller) signedRequest(ctx context.Context, address, key string, body []byte) (*http.Request, error) {
-	now := time.Now()
-	signature, err := c.signer.Sign(key, now, body)
+// signedRequest signs as Standard Webhooks does. Its library would copy the body three times.
+func (c *Caller) signedRequest(ctx context.Context, address, key string, body record.Document) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, body.Open())
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil {
+	now, signature := time.Now(), hmac.New(sha256.New, c.signingKey)
+	fmt.Fprintf(signature, "%s.%d.", key, now.Unix())
+	if request.ContentLength, err = io.Copy(signature, body.Open()); err != nil {
 		return nil, err
 	}
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(body.Open()), nil }
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", key)
 	request.Header.Set("Webhook-Id", key)
 	request.Header.Set("Webhook-Timestamp", strconv.FormatInt(now.Unix(), 10))
-	request.Header.Set("Webhook-Signature", signature)
+	request.Header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(signature.Sum(nil)))
 	return request, nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
@@ -94,11 +96,15 @@ func (c *Caller) askSQL(ctx context.Context, settings *config.SQL, call lazaret.
 }
 
 func (q *query) bind(ctx context.Context, call lazaret.Call) (values []any, _ error) {
+	if !slices.ContainsFunc(q.arguments, func(a argument) bool { return a.program.MayRead("payload", "payload_base64", "published") }) {
+		call.Message.Body, call.Published = nil, nil // It may be large.
+	}
 	request, err := encode(call)
 	if err != nil {
 		return nil, err
 	}
-	input, err := jq.Parse(request)
+	text, _ := io.ReadAll(request.Open()) // It is all in memory.
+	input, err := jq.Parse(text)
 	if err != nil {
 		return nil, err
 	}

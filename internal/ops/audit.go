@@ -137,7 +137,7 @@ func (o *Ops) trail(ctx context.Context, workflowID string, since time.Time, wai
 		return !busy, err
 	})
 	if err == nil {
-		entries, err = history.Read(ctx, o.Temporal, workflowID)
+		entries, err = history.Read(ctx, o.Temporal, o.Payloads, workflowID)
 	}
 	if errors.Is(err, history.ErrMissing) {
 		return append(entries, history.Gap(workflowID, since)), nil

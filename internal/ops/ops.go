@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/activities"
@@ -25,9 +26,11 @@ import (
 // Ops holds what the operations work on.
 type Ops struct {
 	*activities.Activities
-	Starter    *starter.Starter
-	Relay      *starter.Relay
-	Temporal   client.Client
+	Starter  *starter.Starter
+	Relay    *starter.Relay
+	Temporal client.Client
+	// Payloads is Temporal's data converter, or nil for the default.
+	Payloads   converter.DataConverter
 	Alerts     *alerts.Watcher
 	HookSecret string
 	Restored   *backup.Hold

@@ -89,7 +89,7 @@ func (o *Ops) copyHistories(ctx context.Context) error {
 func (o *Ops) readClosed(ctx context.Context, workflow *store.Uncopied) (whole bool, _ error) {
 	closed, err := history.Closed(ctx, o.Temporal, workflow.WorkflowID())
 	if closed {
-		workflow.Facts, err = history.Read(ctx, o.Temporal, workflow.WorkflowID())
+		workflow.Facts, err = history.Read(ctx, o.Temporal, o.Payloads, workflow.WorkflowID())
 	}
 	if errors.Is(err, history.ErrMissing) {
 		workflow.Facts = append(workflow.Facts, history.Gap(workflow.WorkflowID(), workflow.EndedAt))

@@ -36,7 +36,7 @@ func (s *Source) Resolve(route lazaret.Route, to string, origin lazaret.Origin) 
 		if route.Publishes() {
 			hookName = lazaret.Replay
 		}
-		return Destination{Endpoint: endpoint(hook.URL, "the Go hook "+string(hookName)), hook: hook}, nil
+		return Destination{Endpoint: endpoint(hook.URL, hook.Temporal, "the Go hook "+string(hookName)), hook: hook}, nil
 	case route == lazaret.Manual:
 		return Destination{Endpoint: lazaret.Endpoint{Name: "a person"}}, nil
 	case !route.Publishes():
@@ -70,7 +70,7 @@ func (s *Source) Verifier(route lazaret.Route) *lazaret.Endpoint {
 			Digest: digest(append([]string{query.DSN, query.Query}, query.Arguments()...)...),
 		}
 	}
-	return new(endpoint(verifier.URL, "the Go verifier"))
+	return new(endpoint(verifier.URL, verifier.Temporal, "the Go verifier"))
 }
 
 // Drift says how the settings now differ from what a plan's approvers saw, or is nil.
@@ -89,7 +89,10 @@ func (s *Source) Drift(terms lazaret.Terms, origin lazaret.Origin) error {
 }
 
 // endpoint shows an address by its host alone, since its user, path and query may hold secrets.
-func endpoint(address, otherwise string) lazaret.Endpoint {
+func endpoint(address string, queue *config.Temporal, otherwise string) lazaret.Endpoint {
+	if queue != nil {
+		return lazaret.Endpoint{Name: queue.String()}
+	}
 	parsed, err := url.Parse(address)
 	if address == "" || err != nil {
 		return lazaret.Endpoint{Name: otherwise}

@@ -63,6 +63,7 @@ func (t *tx) erase(caseID string, extent lazaret.Erasure) (source string) {
 	// An arrival keeps its keyed digest, so that the same delivery does not bring the message back.
 	t.exec(`UPDATE arrivals SET sealed = x'' WHERE case_id = ?`, caseID)
 	t.exec(`DELETE FROM texts WHERE id IN (SELECT body_ref FROM plan_cases p JOIN plans ON plans.id = p.plan_id WHERE p.case_id = ?)`, caseID)
+	t.exec(`DELETE FROM texts WHERE case_id = ? AND id LIKE 'h-%'`, caseID) // Handoffs hold the message.
 	t.query(`UPDATE cases SET erased = ?, erased_at = ? WHERE id = ? RETURNING source`, extent, micros(t.now), caseID).one(&source)
 	if extent != lazaret.ErasedAll {
 		return source

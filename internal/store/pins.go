@@ -14,6 +14,11 @@ func (s *Store) Pin(ctx context.Context, name, value string, replace bool) (stri
 	})
 }
 
+// Pinned returns the value under a name, or nothing.
+func (s *Store) Pinned(ctx context.Context, name string) (string, error) {
+	return read(ctx, s, func(r *session) (string, error) { return r.pinned(name), nil })
+}
+
 func (s *session) pinned(name string) (value string) {
 	s.query(`SELECT value FROM pins WHERE name = ?`, name).one(&value)
 	return value

@@ -124,6 +124,13 @@ func (s *Server) Kill() { s.signal(syscall.SIGKILL) }
 func (s *Server) Stop() {
 	s.tb.Helper()
 	s.signal(syscall.SIGTERM)
+	s.AwaitExit()
+}
+
+// AwaitExit waits until the server has ended, and checks that it did so cleanly.
+func (s *Server) AwaitExit() {
+	s.tb.Helper()
+	<-s.exited
 	require.Zero(s.tb, s.process.ProcessState.ExitCode())
 }
 

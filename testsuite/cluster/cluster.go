@@ -6,6 +6,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	_ "embed"
 	"os"
 	"os/exec"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
@@ -37,7 +39,8 @@ var (
 type Temporal struct {
 	Address string
 
-	daemon *daemon.Daemon
+	daemon    *daemon.Daemon
+	transport credentials.TransportCredentials
 }
 
 // layout is what the server's settings are made from.
@@ -45,6 +48,7 @@ type layout struct {
 	Dir, User string
 	Database  int
 	Services  map[string]ports
+	Security  *security
 }
 
 type ports struct{ GRPC, Membership int }
@@ -52,15 +56,24 @@ type ports struct{ GRPC, Membership int }
 // Start runs a server until the test ends, on the databases "temporal" and "visibility", which it makes.
 func Start(tb testing.TB, database *postgres.Server) *Temporal {
 	tb.Helper()
-	l := layout{Dir: tb.TempDir(), User: postgres.User, Database: database.Port, Services: map[string]ports{}}
-	for _, service := range []string{"frontend", "history", "matching", "worker"} {
+	return start(tb, database, nil, nil)
+}
+
+func start(tb testing.TB, database *postgres.Server, security *security, trust *tls.Config) *Temporal {
+	tb.Helper()
+	services, transport := []string{"frontend", "history", "matching", "worker"}, insecure.NewCredentials()
+	if security != nil {
+		services, transport = append(services, "internal-frontend"), credentials.NewTLS(trust)
+	}
+	l := layout{Security: security, Dir: tb.TempDir(), User: postgres.User, Database: database.Port, Services: map[string]ports{}}
+	for _, service := range services {
 		l.Services[service] = ports{daemon.Port(tb), daemon.Port(tb)}
 	}
 	l.setUpSchemas(tb)
 	settings, program := l.write(tb), tool(tb, "go.temporal.io/server/cmd/server")
-	t := &Temporal{Address: "127.0.0.1:" + strconv.Itoa(l.Services["frontend"].GRPC)}
+	t := &Temporal{Address: "127.0.0.1:" + strconv.Itoa(l.Services["frontend"].GRPC), transport: transport}
 	t.daemon = daemon.New(tb, "Temporal", func() *exec.Cmd {
-		return l.command(program, "--config-file", settings, "--allow-no-auth", "start")
+		return l.command(program, "--config-file", settings, "--allow-no-auth", "start", "--service", strings.Join(services, ","))
 	}, t.serving, syscall.SIGKILL)
 	t.Start()
 	return t
@@ -82,7 +95,7 @@ func (t *Temporal) Restart() {
 }
 
 func (t *Temporal) serving() bool {
-	connection, err := grpc.NewClient(t.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	connection, err := grpc.NewClient(t.Address, grpc.WithTransportCredentials(t.transport))
 	if err != nil {
 		return false
 	}

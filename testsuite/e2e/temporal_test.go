@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -25,6 +26,11 @@ func temporal(t *testing.T, address, apiKey string, args ...string) (string, boo
 	if apiKey != "" {
 		args = append(args, "--api-key", apiKey)
 	}
+	return stockCommand(t, args...)
+}
+
+func stockCommand(t *testing.T, args ...string) (string, bool) {
+	t.Helper()
 	command := exec.CommandContext(t.Context(), "temporal", args...)
 	command.Env = []string{"HOME=" + t.TempDir()}
 	out, err := command.CombinedOutput()
@@ -109,4 +115,9 @@ func TestTheLibraryExampleRecoversACase(t *testing.T) {
 	require.NoError(t, err)
 	wait.Until(t, func() (lazaret.CaseDetail, error) { return admin.Case(ctx, receipts[0].CaseID, false) },
 		func(c lazaret.CaseDetail) bool { return c.State == lazaret.Resolved })
+	// The example's client has a codec, through which the histories must be read.
+	trail, err := admin.Audit(ctx, receipts[0].CaseID)
+	require.NoError(t, err)
+	require.Regexp(t, `(?s)proposed to reconcile.*says absent.*says confirmed`, fmt.Sprint(trail))
+	require.NotContains(t, fmt.Sprint(trail), "matched no")
 }

@@ -1,0 +1,141 @@
+//go:build services
+
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	temporalclient "go.temporal.io/sdk/client"
+	sdk "go.temporal.io/sdk/temporal"
+	temporalworker "go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/activities"
+	"github.com/lazaret-dlq/lazaret/signals"
+	"github.com/lazaret-dlq/lazaret/starter"
+	"github.com/lazaret-dlq/lazaret/testsuite/binary"
+	"github.com/lazaret-dlq/lazaret/testsuite/wait"
+)
+
+// neighbour has no token, but can write to Lazaret's namespace.
+type neighbour struct {
+	temporalclient.Client
+	t *testing.T
+}
+
+// scheduleOnLazaret is a workflow that has Lazaret's worker run one of its activities.
+func scheduleOnLazaret(ctx workflow.Context, activity string, input json.RawMessage) error {
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		TaskQueue: starter.TaskQueue, StartToCloseTimeout: time.Minute, RetryPolicy: &sdk.RetryPolicy{MaximumAttempts: 1},
+	})
+	return workflow.ExecuteActivity(ctx, activity, input).Get(ctx, nil)
+}
+
+func sharedNamespace(t *testing.T, b *business) (*site, neighbour) {
+	t.Helper()
+	address := binary.StartTemporal(t)
+	s := newSite(t, strings.Replace(b.settings(""), "timeout: 20s", "timeout: 1h", 1), "--temporal", address)
+	n := neighbour{dial(t, temporalclient.Options{HostPort: address, Namespace: lazaret.Namespace}), t}
+	own := temporalworker.New(n.Client, "neighbour", temporalworker.Options{})
+	own.RegisterWorkflow(scheduleOnLazaret)
+	require.NoError(t, own.Start())
+	t.Cleanup(own.Stop)
+	return s, n
+}
+
+func (n neighbour) start(id, queue, kind string, args ...any) temporalclient.WorkflowRun {
+	n.t.Helper()
+	run, err := n.ExecuteWorkflow(n.t.Context(), temporalclient.StartWorkflowOptions{ID: id, TaskQueue: queue}, kind, args...)
+	require.NoError(n.t, err)
+	return run
+}
+
+func (n neighbour) schedule(activity string, input any) error {
+	n.t.Helper()
+	return n.start("", "neighbour", "scheduleOnLazaret", activity, input).Get(n.t.Context(), nil)
+}
+
+func (n neighbour) terminate(id string) {
+	n.t.Helper()
+	wait.Equal(n.t, nil, func() error { return n.TerminateWorkflow(n.t.Context(), id, "", "") })
+}
+
+func TestNothingThatANeighbourMakesUpApprovesOrClosesAnything(t *testing.T) {
+	t.Parallel()
+	b := newBusiness(t)
+	b.fix()
+	s, n := sharedNamespace(t, b)
+	for _, route := range [][]string{{"replay"}, {"discard", "--evidence", "none"}} {
+		c := s.importOne(route[0])
+		plan := s.propose(append([]string{c.ID, "--route"}, route...)...)
+		ref := activities.Ref{CaseID: c.ID, Generation: 1, PlanID: plan.ID}
+
+		n.terminate(plan.WorkflowID)
+		n.terminate(c.WorkflowID)
+		n.start(plan.WorkflowID, starter.TaskQueue, starter.PlanWorkflow, starter.PlanInput{PlanID: plan.ID, Continued: true, Wave: 9})
+		n.start(c.WorkflowID, starter.TaskQueue, starter.CaseWorkflow, starter.CaseInput{CaseID: c.ID, Generation: 1})
+		for _, id := range []string{plan.WorkflowID, c.WorkflowID} {
+			for _, name := range signals.Names() {
+				require.NoError(t, n.SignalWorkflow(t.Context(), id, "", name, signals.Notice{DecisionID: "d-1", PlanID: plan.ID, Summary: "bob approved"}))
+			}
+		}
+		require.NoError(t, n.schedule("RunWave", activities.WaveOrder{PlanID: plan.ID, Number: 1}))
+		require.NoError(t, n.schedule("Replay", activities.Act{Ref: ref, Try: 1, Verdict: lazaret.Absent, VerdictAt: time.Now()}))
+		require.ErrorContains(t, n.schedule("Verify", activities.Check{Ref: ref, Moment: activities.After}), "only Lazaret's own workflows")
+		require.ErrorContains(t, n.schedule("Conclude", activities.Conclusion{Ref: ref}), "only Lazaret's own workflows")
+
+		wait.Equal(t, true, func() bool {
+			return strings.Contains(s.alice.Run("audit", c.ID), "matched no plan that has released this case")
+		})
+		require.Equal(t, lazaret.PlanProposed, s.plan(plan.ID).State)
+		s.awaitCases(0, "--message-id", route[0], "--state", "resolved")
+		s.awaitCases(0, "--state", "discarded")
+	}
+	require.Empty(t, b.replays())
+}
+
+func TestANeighbourCannotStretchAnApprovedPlan(t *testing.T) {
+	t.Parallel()
+	b := newBusiness(t)
+	s, n := sharedNamespace(t, b)
+	var silent atomic.Bool
+	b.with(func() {
+		b.intercept = func(string, *http.Request) {
+			if silent.Load() {
+				panic(http.ErrAbortHandler)
+			}
+		}
+	})
+	for _, id := range []string{"m1", "m2", "m3"} {
+		s.importOne(id)
+	}
+	plan := s.propose("--source", "orders", "--route", "replay", "--canary", "1")
+	canary := activities.Ref{CaseID: s.awaitCases(1, "--message-id", "m1")[0].ID, Generation: 1, PlanID: plan.ID}
+	silent.Store(true)
+	s.bob.Run("approve", plan.ID)
+	wait.Equal(t, 1, func() int { return s.plan(plan.ID).Progress.InFlight })
+
+	for _, verdict := range []lazaret.Verdict{lazaret.Absent, lazaret.NoVerifier} {
+		require.NoError(t, n.schedule("Replay", activities.Act{Ref: canary, Try: 1, Verdict: verdict, VerdictAt: time.Now().Add(time.Hour)}))
+		require.Empty(t, b.replays(), "a verdict that the verifier never gave allowed an effect")
+	}
+	silent.Store(false)
+	b.awaitReplays(t, 1)
+	wave := n.start("", "neighbour", "scheduleOnLazaret", "RunWave", activities.WaveOrder{PlanID: plan.ID, Number: 9})
+	wait.Equal(t, true, func() bool {
+		description, err := n.DescribeWorkflowExecution(t.Context(), wave.GetID(), "")
+		require.NoError(t, err)
+		pending := description.GetPendingActivities()
+		return len(pending) == 1 && pending[0].GetLastStartedTime() != nil && time.Since(pending[0].GetLastStartedTime().AsTime()) > time.Second
+	})
+	require.NoError(t, n.schedule("Replay", activities.Act{Ref: canary, Try: 2, Verdict: lazaret.Absent, VerdictAt: time.Now()}))
+	require.Len(t, b.replays(), 1, "the canary was passed over, or sent again")
+	require.Equal(t, 2, s.plan(plan.ID).Progress.Waiting)
+}
