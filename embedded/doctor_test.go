@@ -5,10 +5,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+	temporalworker "go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/history"
 	"github.com/lazaret-dlq/lazaret/signals"
 	"github.com/lazaret-dlq/lazaret/testsuite/wait"
+	"github.com/lazaret-dlq/lazaret/worker"
 )
 
 func (r *rig) checkup(dryRun bool) lazaret.Checkup {
@@ -70,4 +75,32 @@ func TestAMendedPlanGoesOnFromItsLastDecision(t *testing.T) {
 		return err == nil && answer.Get(&status) == nil && status.NeedsReview
 	})
 	wait.Equal(t, 1, r.effects.Load)
+}
+
+func TestDoctorStartsAgainALivePlanWhoseWorkflowCompleted(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t), t.Context()
+	c, plan := r.proposed()
+	require.NoError(t, r.client.TerminateWorkflow(ctx, plan.WorkflowID, "", "to make way for one that completes"))
+	other := temporalworker.New(r.client, "other", temporalworker.Options{})
+	other.RegisterWorkflowWithOptions(func(workflow.Context) error { return nil }, workflow.RegisterOptions{Name: "Nothing"})
+	require.NoError(t, other.Start())
+	defer other.Stop()
+	run, err := r.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: plan.WorkflowID, TaskQueue: "other"}, "Nothing")
+	require.NoError(t, err)
+	require.NoError(t, run.Get(ctx, nil))
+
+	require.Equal(t, []lazaret.Difference{{WorkflowID: plan.WorkflowID, Found: "Completed", Mended: true}}, r.checkup(false).Differences)
+	r.awaitRunning(plan.WorkflowID)
+	_, err = signals.NewSender(r.admin).Approve(ctx, plan)
+	require.NoError(t, err)
+	r.await(c.ID, lazaret.Reprocessing)
+	wait.Equal(t, 1, r.effects.Load)
+}
+
+func TestTheNamespacesRetentionIsKnown(t *testing.T) {
+	t.Parallel()
+	retention, err := history.Retention(t.Context(), newRig(t).client)
+	require.NoError(t, err)
+	require.Equal(t, worker.Retention, retention)
 }

@@ -232,10 +232,9 @@ func (r *Relay) tellPlan(ctx context.Context, post store.Post) error {
 		}
 	}
 	source, err := r.starter.sources.Get(plan.Source)
-	// A plan that completed stays closed; one that was terminated or lost starts again from the store.
 	_, err = r.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: plan.WorkflowID, TaskQueue: TaskQueue, EnableEagerStart: true,
-		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY,
+		WorkflowIDReusePolicy: r.reusePolicyOf(ctx, plan),
 		TypedSearchAttributes: temporal.NewSearchAttributes(BySource.ValueSet(plan.Source)),
 	}, PlanWorkflow, planInput(plan, err == nil && source.Rehearses(plan.Route)))
 	if err == nil {

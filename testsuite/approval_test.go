@@ -80,9 +80,15 @@ func TestAnEmergencyApprovalStaysFlaggedUntilReviewed(t *testing.T) {
 	require.Equal(t, []string{"o0"}, s.sentOrders())
 
 	refused(t, lazaret.ErrForbidden, "ask someone else")(s.Admin.Review(ctx, plan.ID, ""))
+	refused(t, lazaret.ErrForbidden, "made the token of bob")(s.Bob.Review(ctx, plan.ID, "says the admin, with a token of their making"))
+
+	id := s.open(t, "o9")
+	plan = s.Propose(t, of(lazaret.Replay, id))
+	accepted(t)(s.NewPerson(t, "carol", lazaret.RoleAdmin).ApproveInEmergency(ctx, plan, "nobody else is awake"))
+	s.AwaitEnd(t, plan.ID)
 	accepted(t)(s.Bob.Review(ctx, plan.ID, "it was the right call"))
 	require.False(t, s.planOf(t, plan.ID).NeedsReview)
-	require.Regexp(t, `(?s)EMERGENCY: nobody else is awake.*bob reviewed`, s.trail(t, ids[0]))
+	require.Regexp(t, `(?s)EMERGENCY: nobody else is awake.*bob reviewed`, s.trail(t, id))
 }
 
 func TestPolicyCanAskForTwoApproversOfOneTeam(t *testing.T) {

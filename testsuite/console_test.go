@@ -174,3 +174,14 @@ func TestTheConsoleProposesOnlyWhatWasPreviewed(t *testing.T) {
 	form.Set("rate", "fast")
 	require.Contains(t, alice.post("/propose?source=orders", form).text, "&#34;fast&#34; is no value for rate")
 }
+
+func TestTheConsolesRefusalsNameNoFlagAndNoCommand(t *testing.T) {
+	t.Parallel()
+	s := openShop(t)
+	s.Report(t, orders, letters(1)...)
+	alice := s.reader(t, s.Alice.Token)
+	for route, saying := range map[string]string{"manual": "needs an assignee, and", "transform": "a body that is not empty<"} {
+		require.Contains(t, alice.post("/propose?source=orders", url.Values{"route": {route}}).text, saying)
+	}
+	require.Contains(t, alice.post("/propose?type=none", url.Values{"route": {"replay"}}).text, "no open case matches<")
+}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,14 +29,28 @@ type round struct {
 type model struct {
 	state   lazaret.State
 	effects int
-	// inconsistent is the verifier's last word, which its silence does not replace.
-	inconsistent bool
+	// outstanding is whether any effect has not come back.
+	outstanding bool
+	// verdict is the verifier's last word, which its silence does not replace.
+	verdict lazaret.Verdict
 }
 
 func (m *model) hear(verdict lazaret.Verdict) {
 	if verdict != lazaret.NoAnswer {
-		m.inconsistent = verdict == lazaret.Inconsistent
+		m.verdict = verdict
 	}
+}
+
+// attested reports whether an attestation stands while the verifier says that.
+func (m *model) attested(verdict lazaret.Verdict) bool {
+	if verdict == lazaret.NoAnswer {
+		verdict = m.verdict
+	}
+	if !m.outstanding || m.state.Closed() || verdict == lazaret.Absent || verdict == lazaret.Inconsistent {
+		return false
+	}
+	m.state = lazaret.Resolved
+	return true
 }
 
 // approved is the verdict table.
@@ -43,13 +58,14 @@ func (m *model) approved(r round) {
 	hookMayRun := r.route == lazaret.Reconcile && (r.before == lazaret.Unknown || r.before == lazaret.Inconsistent)
 	switch m.hear(r.before); {
 	case r.route == lazaret.Discard:
-		if !m.inconsistent {
+		if m.verdict != lazaret.Inconsistent {
 			m.state = lazaret.Discarded
 		}
 	case r.before == lazaret.Confirmed:
 		m.state = lazaret.Resolved
 	case r.before == lazaret.Absent || hookMayRun:
 		m.hear(r.after)
+		m.outstanding = m.outstanding || !r.comesBack
 		if m.effects++; r.after == lazaret.Confirmed && !r.comesBack {
 			m.state = lazaret.Resolved
 		}
@@ -118,17 +134,26 @@ func TestTheCaseWorkflowFollowsTheModel(t *testing.T) {
 			Timeout: lazaret.Duration(100 * time.Millisecond),
 		}
 	})
-	var all sync.WaitGroup
+	var (
+		all      sync.WaitGroup
+		attested atomic.Int32
+	)
 	for i := range uint64(cases) {
 		order := fmt.Sprint("o", i)
 		all.Go(func() {
-			t.Run(order, func(t *testing.T) { s.drive(t, order, worlds[order], rand.New(rand.NewPCG(seed, i)), steps) })
+			t.Run(order, func(t *testing.T) {
+				if s.drive(t, order, worlds[order], rand.New(rand.NewPCG(seed, i)), steps) {
+					attested.Add(1)
+				}
+			})
 		})
 	}
 	all.Wait()
+	t.Logf("%d cases ended after an attestation", attested.Load())
+	require.True(t, attested.Load() > 0 || seed != 0, "the usual seed must reach an attestation that stands")
 }
 
-func (s *shop) drive(t *testing.T, order string, w *world, random *rand.Rand, steps int) {
+func (s *shop) drive(t *testing.T, order string, w *world, random *rand.Rand, steps int) (attested bool) {
 	t.Helper()
 	ctx, id, m := t.Context(), s.open(t, order), model{state: lazaret.Investigating}
 	verdicts := []lazaret.Verdict{lazaret.Absent, lazaret.Absent, lazaret.Absent, lazaret.Confirmed, lazaret.Superseded, lazaret.Inconsistent, lazaret.Unknown, lazaret.NoAnswer}
@@ -159,11 +184,21 @@ func (s *shop) drive(t *testing.T, order string, w *world, random *rand.Rand, st
 			accepted(t)(s.Bob.Decide(ctx, lazaret.DecisionRequest{Kind: lazaret.DecisionKind(signal), Target: plan.ID}))
 		}
 		s.AwaitEnd(t, plan.ID)
-		if m.effects == 0 {
-			refused(t, lazaret.ErrConflict, "")(s.Bob.Attest(ctx, id, "nothing was tried, but trust me"))
-		}
 		require.Equal(t, m.state.Closed(), s.caseOf(t, id).State.Closed())
 		s.AwaitState(t, id, m.state)
-		require.Equal(t, m.effects, w.begin(r))
+		now := pick(random, verdicts...)
+		require.Equal(t, m.effects, w.begin(round{before: now}))
+		if random.IntN(2) == 0 {
+			continue
+		}
+		t.Logf("then an attestation, while the verifier says %s", now)
+		if attested = m.attested(now); attested {
+			accepted(t)(s.Bob.Attest(ctx, id, "I saw the job"))
+			require.Equal(t, now == lazaret.Confirmed, s.AwaitState(t, id, m.state).ClosedBy == lazaret.ByVerifier)
+		} else {
+			refused(t, lazaret.ErrConflict, "")(s.Bob.Attest(ctx, id, "trust me"))
+			require.Equal(t, m.state, s.caseOf(t, id).State)
+		}
 	}
+	return attested
 }

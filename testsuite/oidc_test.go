@@ -75,7 +75,7 @@ func TestPolicyCanAskForIndependentPeople(t *testing.T) {
 	require.NotContains(t, decision.Summary, "made")
 
 	urgent := s.Propose(t, of(lazaret.Replay, s.open(t, "o2")))
-	accepted(t)(s.Admin.ApproveInEmergency(ctx, urgent, "alone"))
+	accepted(t)(s.NewPerson(t, "dave", lazaret.RoleAdmin).ApproveInEmergency(ctx, urgent, "alone"))
 	refused(t, lazaret.ErrForbidden, "only independent people")(s.Bob.Review(ctx, urgent.ID, ""))
 	accepted(t)(carol.Review(ctx, urgent.ID, ""))
 }

@@ -44,7 +44,7 @@ func TestEveryFilterSelectsTheSameForListsAndPlans(t *testing.T) {
 		return s.Alice.DryRun(t.Context(), lazaret.Proposal{Select: filter, Route: lazaret.Replay})
 	}
 	refused(t, lazaret.ErrInvalid, "give a filter")(dryRun(lazaret.Filter{}))
-	refused(t, lazaret.ErrInvalid, "add --source")(dryRun(lazaret.Filter{Type: "OrderConfirmed"}))
+	refused(t, lazaret.ErrInvalid, "choose one source")(dryRun(lazaret.Filter{Type: "OrderConfirmed"}))
 	refused(t, lazaret.ErrNotFound, `unknown source "ordres"`)(dryRun(lazaret.Filter{Source: "ordres"}))
 	refused(t, lazaret.ErrInvalid, "is not one of")(dryRun(lazaret.Filter{State: "open"}))
 	refused(t, lazaret.ErrInvalid, "jq")(dryRun(lazaret.Filter{Where: ".total =="}))

@@ -17,35 +17,17 @@ type (
 		ID string `path:"id"`
 	}
 	body[T any] struct{ Body T }
-	search      struct {
-		lazaret.Filter
-		lazaret.Page
-	}
-	groupsQuery struct {
-		lazaret.Filter
-		lazaret.Page
-		By lazaret.Field `query:"by"`
-	}
 	alertsQuery struct {
 		All bool `query:"all"`
-		lazaret.Page
-	}
-	auditQuery struct {
-		lazaret.AuditQuery
 		lazaret.Page
 	}
 	caseQuery struct {
 		ID       string `path:"id"`
 		WithBody bool   `query:"body"`
 	}
-	plansQuery struct {
-		State lazaret.PlanState `query:"state"`
-		lazaret.Page
-	}
 	planCasesQuery struct {
-		ID      string          `path:"id"`
-		Outcome lazaret.Outcome `query:"outcome"`
-		lazaret.Page
+		ID string `path:"id"`
+		ops.PlanCasesQuery
 	}
 )
 
@@ -77,10 +59,10 @@ func (s *server) addCaseRoutes() {
 	route(s, "GET /v1/sources", "List sources", func(ctx context.Context, as ops.Session, _ *nothing) (lazaret.List[lazaret.SourceStatus], error) {
 		return list(as.Sources(ctx))
 	})
-	route(s, "GET /v1/cases", "List cases", func(ctx context.Context, as ops.Session, in *search) (lazaret.List[lazaret.Case], error) {
+	route(s, "GET /v1/cases", "List cases", func(ctx context.Context, as ops.Session, in *ops.CasesQuery) (lazaret.List[lazaret.Case], error) {
 		return as.Cases(ctx, in.Filter, in.Page)
 	})
-	route(s, "GET /v1/export", "Export cases", func(ctx context.Context, as ops.Session, in *search) (lazaret.List[json.RawMessage], error) {
+	route(s, "GET /v1/export", "Export cases", func(ctx context.Context, as ops.Session, in *ops.CasesQuery) (lazaret.List[json.RawMessage], error) {
 		return as.Export(ctx, in.Filter, in.Page)
 	})
 	route(s, "GET /v1/cases/{id}", "Show case", func(ctx context.Context, as ops.Session, in *caseQuery) (lazaret.CaseDetail, error) {
@@ -95,7 +77,7 @@ func (s *server) addInsightRoutes() {
 	route(s, "GET /v1/status", "Show status", func(ctx context.Context, as ops.Session, _ *nothing) (lazaret.Status, error) {
 		return as.Status(ctx)
 	})
-	route(s, "GET /v1/groups", "List groups", func(ctx context.Context, as ops.Session, in *groupsQuery) (lazaret.List[lazaret.Group], error) {
+	route(s, "GET /v1/groups", "List groups", func(ctx context.Context, as ops.Session, in *ops.GroupsQuery) (lazaret.List[lazaret.Group], error) {
 		return as.Groups(ctx, in.Filter, in.By, in.Page)
 	})
 	route(s, "GET /v1/groups/{id}", "Show group", func(ctx context.Context, as ops.Session, in *named) (lazaret.GroupDetail, error) {
@@ -104,7 +86,7 @@ func (s *server) addInsightRoutes() {
 	route(s, "GET /v1/accounts/{id}", "Tell incident", func(ctx context.Context, as ops.Session, in *named) (lazaret.Account, error) {
 		return as.Account(ctx, in.ID)
 	})
-	route(s, "GET /v1/audit", "Search audit trails", func(ctx context.Context, as ops.Session, in *auditQuery) (lazaret.List[lazaret.AuditEntry], error) {
+	route(s, "GET /v1/audit", "Search audit trails", func(ctx context.Context, as ops.Session, in *ops.AuditQuery) (lazaret.List[lazaret.AuditEntry], error) {
 		return as.SearchAudit(ctx, in.AuditQuery, in.Page)
 	})
 	route(s, "GET /v1/alerts", "List alerts", func(ctx context.Context, as ops.Session, in *alertsQuery) (lazaret.List[lazaret.Alert], error) {
@@ -122,7 +104,7 @@ func (s *server) addPlanRoutes() {
 	route(s, "POST /v1/dry-runs", "Dry run", func(ctx context.Context, as ops.Session, in *body[lazaret.Proposal]) (lazaret.DryRun, error) {
 		return as.DryRun(ctx, in.Body)
 	})
-	route(s, "GET /v1/plans", "List plans", func(ctx context.Context, as ops.Session, in *plansQuery) (lazaret.List[lazaret.Plan], error) {
+	route(s, "GET /v1/plans", "List plans", func(ctx context.Context, as ops.Session, in *ops.PlansQuery) (lazaret.List[lazaret.Plan], error) {
 		return as.Plans(ctx, in.State, in.Page)
 	})
 	route(s, "GET /v1/plans/{id}", "Show plan", func(ctx context.Context, as ops.Session, in *named) (lazaret.PlanDetail, error) {

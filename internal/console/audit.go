@@ -4,15 +4,11 @@ import (
 	"cmp"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/ops"
 )
 
-type auditQuery struct {
-	lazaret.AuditQuery
-	lazaret.Page
-}
-
 func audit(v *visit) error {
-	l, err := listing(v, func(q auditQuery) (lazaret.List[lazaret.AuditEntry], error) {
+	l, err := listing(v, func(q ops.AuditQuery) (lazaret.List[lazaret.AuditEntry], error) {
 		q.Limit = cmp.Or(q.Limit, 50)
 		return v.as.SearchAudit(v.ctx(), q.AuditQuery, q.Page)
 	})

@@ -11,13 +11,9 @@ import (
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/ops"
 	"github.com/lazaret-dlq/lazaret/internal/present"
 )
-
-type casesQuery struct {
-	lazaret.Filter
-	lazaret.Page
-}
 
 type casesPage struct {
 	Listing[lazaret.Case]
@@ -30,7 +26,7 @@ func cases(v *visit) (err error) {
 		return nil
 	}
 	var p casesPage
-	p.Listing, err = listing(v, func(q casesQuery) (lazaret.List[lazaret.Case], error) {
+	p.Listing, err = listing(v, func(q ops.CasesQuery) (lazaret.List[lazaret.Case], error) {
 		q.Limit = cmp.Or(q.Limit, 50)
 		return v.as.Cases(v.ctx(), q.Filter, q.Page)
 	})
@@ -60,7 +56,7 @@ func csvRow(c lazaret.Case) []string {
 }
 
 func casesAsCSV(v *visit) error {
-	query, err := queryOf[casesQuery](v)
+	query, err := queryOf[ops.CasesQuery](v)
 	if err != nil {
 		return err
 	}

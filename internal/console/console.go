@@ -126,7 +126,7 @@ func (v *visit) refusal(err error) (message string, other error) {
 		return "", err
 	}
 	v.status = problem.Status(refusal)
-	return refusal.Message, nil
+	return withoutCommands(refusal.Message), nil
 }
 
 func (c *Console) fail(v *visit, err error) {

@@ -3,6 +3,7 @@ package console
 import (
 	"html/template"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,10 +29,16 @@ var functions = template.FuncMap{
 	"words":      func(name string) string { return strings.ReplaceAll(name, "_", " ") },
 	"iso":        func(at time.Time) string { return at.UTC().Format(time.RFC3339) },
 	"clip":       clip,
+	"plain":      withoutCommands,
 	"diff":       func(text string) []span { return colour(clip(maxShown, text), diffParts) },
 	"stage":      func(state lazaret.State) int { return slices.Index(lazaret.States(), state) },
 	"minus":      func(a, b int) int { return a - b },
 }
+
+// commandHint is how a refusal or a hazard tells the command line what to type.
+var commandHint = regexp.MustCompile(" \\((--[a-z][^()]*|`lazaret [^`]*`)\\)|; `lazaret [^`]*`[a-z ]*$")
+
+func withoutCommands(text string) string { return commandHint.ReplaceAllString(text, "") }
 
 func clip(limit int, text string) string {
 	if len(text) > limit {

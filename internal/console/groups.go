@@ -4,13 +4,8 @@ import (
 	"cmp"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/ops"
 )
-
-type groupsQuery struct {
-	lazaret.Filter
-	lazaret.Page
-	By lazaret.Field `query:"by"`
-}
 
 type groupRow struct {
 	lazaret.Group
@@ -24,7 +19,7 @@ type groupsPage struct {
 
 func groups(v *visit) (err error) {
 	p := groupsPage{By: lazaret.Fields()[0]}
-	p.Listing, err = listing(v, func(q groupsQuery) (rows lazaret.List[groupRow], _ error) {
+	p.Listing, err = listing(v, func(q ops.GroupsQuery) (rows lazaret.List[groupRow], _ error) {
 		p.By, q.Limit = cmp.Or(q.By, p.By), cmp.Or(q.Limit, 25)
 		found, err := v.as.Groups(v.ctx(), q.Filter, p.By, q.Page)
 		for _, g := range found.Items {

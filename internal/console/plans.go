@@ -1,28 +1,21 @@
 package console
 
 import (
+	"cmp"
 	"net/url"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
 )
 
-type plansQuery struct {
-	lazaret.Page
-	State lazaret.PlanState `query:"state"`
-}
-
 func plans(v *visit) error {
-	l, err := listing(v, func(q plansQuery) (lazaret.List[lazaret.Plan], error) { return v.as.Plans(v.ctx(), q.State, q.Page) })
+	l, err := listing(v, func(q ops.PlansQuery) (lazaret.List[lazaret.Plan], error) {
+		return v.as.Plans(v.ctx(), q.State, q.Page)
+	})
 	if err != nil {
 		return err
 	}
 	return render(v, "plans.html", Frame{Title: "Plans", Section: "plans"}, l)
-}
-
-type planQuery struct {
-	After   string          `query:"after"`
-	Outcome lazaret.Outcome `query:"outcome"`
 }
 
 type planPage struct {
@@ -43,8 +36,9 @@ func (c *Console) plan(v *visit) (err error) {
 	if p.Trail, err = c.trailOf(v, p.ID, p.WorkflowID); err != nil {
 		return err
 	}
-	p.Members, err = listing(v, func(q planQuery) (lazaret.List[lazaret.PlanCase], error) {
-		return v.as.PlanCases(v.ctx(), p.ID, q.Outcome, lazaret.Page{After: q.After, Limit: 10})
+	p.Members, err = listing(v, func(q ops.PlanCasesQuery) (lazaret.List[lazaret.PlanCase], error) {
+		q.Limit = cmp.Or(q.Limit, 10)
+		return v.as.PlanCases(v.ctx(), p.ID, q.Outcome, q.Page)
 	})
 	if err != nil {
 		return err

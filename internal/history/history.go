@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
@@ -66,6 +67,17 @@ func Gap(workflowID string, at time.Time) lazaret.AuditEntry {
 	return lazaret.AuditEntry{
 		Fact: lazaret.Fact{At: at, Step: lazaret.StepGap, Summary: "Temporal does not have all of the history of " + workflowID}, WorkflowID: workflowID,
 	}
+}
+
+// Retention returns how long the client's namespace keeps the history of a closed workflow.
+func Retention(ctx context.Context, temporal client.Client) (time.Duration, error) {
+	// A client tells its namespace in no other way than by filling it in.
+	probe := &workflowservice.CountWorkflowExecutionsRequest{Query: `WorkflowId = "-"`}
+	if _, err := temporal.CountWorkflow(ctx, probe); err != nil {
+		return 0, err
+	}
+	namespace, err := temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: probe.GetNamespace()})
+	return namespace.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration(), err
 }
 
 func orMissing(err error) error {

@@ -95,10 +95,10 @@ func (a approval) qualifies(plan *lazaret.Plan) error {
 	case who == plan.Proposer && !*a.policy.SelfApprove:
 		advice := ""
 		if a.emergencyObjection(plan) == nil {
-			advice = ". If nobody else can, an admin may add --emergency REASON, which a second person then reviews"
+			advice = ". If nobody else can, an admin may approve it alone (--emergency REASON), which a second person then reviews"
 		}
 		return lazaret.Refuse(lazaret.ErrForbidden,
-			"%s proposed plan %s, and cannot also approve it. Ask another operator to run `lazaret approve %[2]s` with their own token%s", who, plan.ID, advice)
+			"%s proposed plan %s, and cannot also approve it. Ask another operator to approve it with their own token (`lazaret approve %[2]s`)%s", who, plan.ID, advice)
 	case slices.Contains(a.token.Makers, plan.Proposer) && !*a.policy.SelfApprove:
 		return lazaret.Refuse(lazaret.ErrForbidden, "%s proposed plan %s and made the token of %s, which so is no second person. "+
 			"Have an operator propose it, or someone approve whose token %[1]s did not make", plan.Proposer, plan.ID, who)
@@ -162,7 +162,7 @@ func steer(who string, request lazaret.DecisionRequest) store.PlanRule {
 		if !slices.Contains(move.from, plan.State) {
 			advice := ""
 			if request.Kind == lazaret.Reject && plan.State.Live() {
-				advice = "; `lazaret cancel` ends it"
+				advice = "; cancel it instead"
 			}
 			return "", conflict("plan %s is %s, and so cannot be %s%s", plan.ID, plan.State, move.done, advice)
 		}
@@ -191,7 +191,13 @@ func (a approval) review(plan *lazaret.Plan, _ []store.Decision, _ time.Time) (s
 		return "", conflict("plan %s has no emergency approval that awaits review", plan.ID)
 	}
 	if who == plan.Proposer || slices.Contains(plan.Approvers, who) {
-		return "", lazaret.Refuse(lazaret.ErrForbidden, "%s had a part in plan %s; ask someone else to run `lazaret review %[2]s`", who, plan.ID)
+		return "", lazaret.Refuse(lazaret.ErrForbidden, "%s had a part in plan %s; ask someone else to review it (`lazaret review %[2]s`)", who, plan.ID)
+	}
+	for _, party := range parties(plan) {
+		if slices.Contains(a.token.Makers, party) && !*a.policy.SelfApprove {
+			return "", lazaret.Refuse(lazaret.ErrForbidden, "%s had a part in plan %s and made the token of %s, which so is no second person. "+
+				"It takes a reviewer whose token %[1]s did not make, or for a team of one the setting approval.self_approve", party, plan.ID, who)
+		}
 	}
 	if err := a.makers.independent(a.token, plan); err != nil && *a.policy.Independent {
 		return "", err

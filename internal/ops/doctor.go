@@ -102,11 +102,9 @@ func (d *doctor) examinePlan(ctx context.Context, plan store.Plan) error {
 	if now, err := d.Store.Plan(ctx, plan.ID); err != nil || !now.State.Live() && !now.NeedsReview {
 		return err
 	}
-	// Temporal lets no workflow take the id of a plan's that has completed.
-	mend := !d.dryRun && found != enums.WORKFLOW_EXECUTION_STATUS_COMPLETED.String()
-	if mend {
+	if !d.dryRun {
 		err = d.Store.Repost(ctx, plan.ID)
 	}
-	d.Differences = append(d.Differences, lazaret.Difference{WorkflowID: plan.WorkflowID, Found: found, Mended: mend && err == nil})
+	d.Differences = append(d.Differences, lazaret.Difference{WorkflowID: plan.WorkflowID, Found: found, Mended: !d.dryRun && err == nil})
 	return err
 }

@@ -37,7 +37,7 @@ func (o *Ops) draft(ctx context.Context, token lazaret.Token, p lazaret.Proposal
 	}
 	name := candidates[0].Source
 	if other := slices.IndexFunc(candidates, func(c store.Candidate) bool { return c.Source != name }); other >= 0 {
-		return nil, invalid("a plan follows one source's policy, and the selection has cases of %q and %q; add --source", name, candidates[other].Source)
+		return nil, invalid("a plan follows one source's policy, and the selection has cases of %q and %q; choose one source (--source)", name, candidates[other].Source)
 	}
 	if d.source, err = o.Sources.Get(name); err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func (o *Ops) draft(ctx context.Context, token lazaret.Token, p lazaret.Proposal
 		return nil, err
 	}
 	if len(p.Body) > 0 && len(candidates) > 1 {
-		return nil, invalid("an edited body is for one case, and %d are selected; use --jq for many", len(candidates))
+		return nil, invalid("an edited body is for one case, and %d are selected; for many, use a jq program (--jq)", len(candidates))
 	}
 	d.terms.Source, d.terms.Verifier = name, d.source.Verifier(p.Route)
 
@@ -70,7 +70,7 @@ func (o *Ops) candidates(ctx context.Context, token lazaret.Token, p lazaret.Pro
 	filter := p.Select
 	if len(filter.Cases) == 0 {
 		if filter.Cases = nil; reflect.ValueOf(filter).IsZero() {
-			return nil, invalid("name the cases to recover, or give a filter such as --source or --group")
+			return nil, invalid("name the cases to recover, or give a filter such as a source or a group (--source, --group)")
 		}
 	}
 	test, err := o.checkFilter(ctx, token, &filter)
@@ -88,7 +88,7 @@ func (o *Ops) candidates(ctx context.Context, token lazaret.Token, p lazaret.Pro
 		return nil, err
 	}
 	if len(candidates) > maxPlanCases {
-		return nil, lazaret.Refuse(lazaret.ErrTooLarge, "a plan holds at most %d cases; narrow the selection, with --until for example", maxPlanCases)
+		return nil, lazaret.Refuse(lazaret.ErrTooLarge, "a plan holds at most %d cases; narrow the selection, by time for example (--until)", maxPlanCases)
 	}
 	candidates, untested, err := passing(ctx, o.Store, test, candidates, func(c store.Candidate) string { return c.ID })
 	for _, id := range untested {
@@ -130,11 +130,11 @@ func (d *draft) objection(c store.Candidate, named bool) string {
 	case c.Plan != "":
 		return "held by the live plan " + c.Plan
 	case c.State == lazaret.Reprocessing && !named:
-		return "sent already, and awaiting an attestation; name the case, or add --state reprocessing, to take it all the same"
+		return "sent already, and awaiting an attestation; name the case, or its state (--state reprocessing), to take it all the same"
 	case c.Unsafe(d.terms.Route, d.terms.Verifier != nil):
 		return "an outside effect may already have happened, and no verifier can say that it is absent; reconcile it first, or reclassify it"
 	case d.terms.Route == lazaret.Replay && c.Replays >= d.source.MaxReplays && !d.terms.Waivers.ReplayLimit:
-		return fmt.Sprintf("at the limit of %d replays; choose another route, or add --override-replay-limit", d.source.MaxReplays)
+		return fmt.Sprintf("at the limit of %d replays; choose another route, or override the limit (--override-replay-limit)", d.source.MaxReplays)
 	}
 	return ""
 }
@@ -146,7 +146,7 @@ func (d *draft) addDestination(origin lazaret.Origin) (why string) {
 	case err != nil:
 		return err.Error()
 	case to.Place.FanOut && !d.terms.Waivers.FanOut:
-		return to.Name + " would also reach consumers that did not fail; name a recovery destination with --to, or add --accept-fan-out"
+		return to.Name + " would also reach consumers that did not fail; name a recovery destination (--to), or accept that (--accept-fan-out)"
 	case !slices.Contains(d.terms.Destinations, to.Endpoint):
 		d.terms.Destinations, d.destinations = append(d.terms.Destinations, to.Endpoint), append(d.destinations, to)
 	}

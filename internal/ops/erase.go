@@ -65,7 +65,7 @@ func (s Session) Hold(ctx context.Context, request lazaret.HoldRequest) ([]lazar
 		return nil, err
 	}
 	if len(request.Cases) == 0 || len(request.Cases) > lazaret.MaxPage || strings.TrimSpace(request.Because) == "" {
-		return nil, invalid("a hold takes from 1 to %d cases, and its reason with --because", lazaret.MaxPage)
+		return nil, invalid("a hold takes from 1 to %d cases, and its reason (--because)", lazaret.MaxPage)
 	}
 	named := lazaret.Filter{Cases: request.Cases}
 	_, err = s.ops.checkFilter(ctx, token, &named)

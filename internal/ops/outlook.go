@@ -146,7 +146,7 @@ func (o *Ops) findOrderHazards(ctx context.Context, d *draft) error {
 			chains[outsider.Key] = chain
 		}
 	})
-	fate := "they will be held, unless it closes first or the plan has --ignore-order"
+	fate := "they will be held, unless it closes first or the plan may overtake it (--ignore-order)"
 	if d.terms.Waivers.Order {
 		fate = "they will overtake it"
 	}

@@ -86,9 +86,9 @@ func checkArgument(p lazaret.Proposal) error {
 	blank := func(text string) bool { return strings.TrimSpace(text) == "" }
 	switch s := p.Sentence; {
 	case p.Route.GivesUp() && (blank(s.Because) || blank(p.Evidence)):
-		return invalid("to %s, give the reason with --because and what shows it with --evidence", p.Route)
+		return invalid("to %s, give the reason (--because) and the evidence for it (--evidence)", p.Route)
 	case !p.Route.GivesUp() && (blank(s.Because) || blank(s.Changed) || blank(s.Expect)):
-		return invalid("a plan needs its sentence: it failed --because X, we --changed Y, we --expect Z")
+		return invalid("a plan needs its sentence: why it failed, what we changed, and what we expect (--because, --changed, --expect)")
 	}
 	return cmp.Or(fits("because", p.Sentence.Because, maxClause), fits("changed", p.Sentence.Changed, maxClause),
 		fits("expect", p.Sentence.Expect, maxClause), fits("evidence", p.Evidence, maxText))
@@ -106,11 +106,11 @@ func checkRoute(p lazaret.Proposal) error {
 	case !p.Route.Valid():
 		return invalid("the route %q is not one of %v", p.Route, lazaret.Routes())
 	case p.Route.Rewrites() && makers != 1:
-		return invalid("%s takes exactly one of --jq, --migration and a --body that is not empty", p.Route)
+		return invalid("%s takes exactly one of a jq program, a migration and a body that is not empty (--jq, --migration, --body)", p.Route)
 	case !p.Route.Rewrites() && (makers > 0 || p.AsType != ""):
-		return invalid("%s changes no message; --jq, --migration, --body and --as-type are for transform and correct", p.Route)
+		return invalid("%s changes no message; a jq program, a migration, a body and a new type (--jq, --migration, --body, --as-type) are for transform and correct", p.Route)
 	case (p.Route == lazaret.Manual) != (p.Assignee != ""):
-		return invalid("the route manual needs --assignee, and no other route takes it")
+		return invalid("the route manual needs an assignee (--assignee), and no other route takes one")
 	case !p.Route.Publishes() && p.To != "":
 		return invalid("--to is for the routes that publish: replay, transform and correct")
 	}

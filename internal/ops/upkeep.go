@@ -22,15 +22,23 @@ func (o *Ops) repeat(ctx context.Context, every time.Duration, failure string, c
 
 // RunErasures erases what has outlived its retention or was approved for erasure, until ctx ends.
 func (o *Ops) RunErasures(ctx context.Context) {
-	flushed := false // The last process may have ended between an erasure and its flush.
+	// The last process may have ended between an erasure and its flush.
+	flushed, flushAt, pause := false, time.Now(), time.Second
 	o.repeat(ctx, time.Second, "evidence that is due could not be erased", func() error {
 		erased, err := o.eraseDue(ctx)
 		if erased > 0 {
 			flushed = false
 			o.Log.Info("erased", "cases", erased)
 		}
-		if !flushed && err == nil {
-			flushed, err = o.Store.FlushLog(ctx)
+		if flushed || err != nil || time.Now().Before(flushAt) {
+			return err
+		}
+		// Each try that a long read defeats holds up the writers.
+		if flushed, err = o.Store.FlushLog(ctx); flushed {
+			pause = time.Second
+		} else {
+			pause = min(2*pause, time.Minute)
+			flushAt = time.Now().Add(pause)
 		}
 		return err
 	})
@@ -48,23 +56,34 @@ func (o *Ops) eraseDue(ctx context.Context) (int, error) {
 
 const (
 	copyEvery = 5 * time.Second
-	// copyWithin is how long a copy gives way to other work. No Temporal keeps a history for under an hour.
-	copyWithin = 15 * time.Minute
-	copyAtOnce = 20
+	// A copy gives way to other work for a quarter of the namespace's retention, which is an hour or more.
+	shortestWait = 15 * time.Minute
+	longestWait  = 24 * time.Hour
+	copyAtOnce   = 20
 )
 
 // RunHistoryCopies copies the facts of closed workflows to the store, until ctx ends.
 func (o *Ops) RunHistoryCopies(ctx context.Context) {
-	o.repeat(ctx, copyEvery, "closed histories could not be copied", func() error { return o.copyHistories(ctx) })
+	var (
+		retention time.Duration
+		askedAt   time.Time
+	)
+	o.repeat(ctx, copyEvery, "closed histories could not be copied", func() error {
+		if time.Since(askedAt) > shortestWait {
+			retention, _ = history.Retention(ctx, o.Temporal) // If Temporal does not say, the shortest wait is safe.
+			askedAt = time.Now()
+		}
+		return o.copyHistories(ctx, min(max(retention/4, shortestWait), longestWait))
+	})
 }
 
-func (o *Ops) copyHistories(ctx context.Context) error {
+func (o *Ops) copyHistories(ctx context.Context, whileBusy time.Duration) error {
 	for after := ""; ; {
 		age := copyEvery
 		if busy, err := o.Store.Busy(ctx); err != nil {
 			return err
 		} else if busy {
-			age = copyWithin
+			age = whileBusy
 		}
 		due, err := o.Store.Uncopied(ctx, time.Now().Add(-age), after, copyAtOnce)
 		if err != nil || len(due) == 0 {
@@ -94,7 +113,7 @@ func (o *Ops) readClosed(ctx context.Context, workflow *store.Uncopied) (whole b
 	if errors.Is(err, history.ErrMissing) {
 		workflow.Facts = append(workflow.Facts, history.Gap(workflow.WorkflowID(), workflow.EndedAt))
 		// A plan that was rejected at once may have yet to start.
-		return closed || time.Since(workflow.EndedAt) > copyWithin, nil
+		return closed || time.Since(workflow.EndedAt) > shortestWait, nil
 	}
 	return closed, err
 }

@@ -75,7 +75,7 @@ func (s *Source) newBody(ctx context.Context, rewrite lazaret.Rewrite, subject S
 	}
 	input, err := jq.Parse(original.Body)
 	if err != nil {
-		return nil, fmt.Errorf("%w, so jq cannot read it; give an edited body with --body", err)
+		return nil, fmt.Errorf("%w, so jq cannot read it; give an edited body (--body)", err)
 	}
 	results, err := program.Run(ctx, input, 2)
 	if err != nil {

@@ -3,8 +3,11 @@ package e2e
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"maps"
+	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -55,6 +58,7 @@ func TestEveryCommandAgainstEveryRoleAndScope(t *testing.T) {
 		"import record.json --source orders": {"intake", "operator", "admin"},
 		"token list":                         admins, "token revoke nobody": admins, "token create eve --role viewer": admins, "hook-secret": admins, "doctor": admins,
 	}
+	s.checkLocalCommands(slices.Collect(maps.Keys(commands)))
 	for _, holder := range []string{
 		"intake", "viewer", "operator", "admin", "operator --owned-by shop", "intake --source other", "viewer --owned-by others", "operator --source other",
 	} {
@@ -73,4 +77,31 @@ func TestEveryCommandAgainstEveryRoleAndScope(t *testing.T) {
 			}
 		}
 	}
+}
+
+// checkLocalCommands covers all but the remote ones. They go by the files that their user can
+// read, and on another machine not even an admin's token takes them to the server.
+func (s *site) checkLocalCommands(remote []string) {
+	local := []string{
+		"peek", "check", "serve --config missing.yaml", "backup copy", "restore copy", "rotate-key", "help", "completion bash",
+		"init", // Last, or peek and check would try the addresses in its example.
+	}
+	var covered []string
+	for _, line := range slices.Concat(remote, local) {
+		covered = append(covered, strings.Fields(line)[0])
+	}
+	listed := regexp.MustCompile(`(?m)^  ([a-z][a-z-]+)  +[A-Z]`).FindAllStringSubmatch(s.admin.Run("--help"), -1)
+	require.NotEmpty(s.t, listed)
+	for _, command := range listed {
+		require.Contains(s.t, covered, command[1], "a new command belongs in one of the two tables")
+	}
+
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { s.t.Errorf("a local command asked for %s", r.URL) }))
+	defer server.Close()
+	elsewhere := binary.New(s.t, program, "")
+	elsewhere.Env = append(elsewhere.Env, "LAZARET_URL="+server.URL, "LAZARET_TOKEN="+s.NewUser("dave", "admin").Token)
+	for _, line := range local {
+		require.NotEmpty(s.t, elsewhere.Admin().Try(strings.Fields(line)...), line)
+	}
+	require.NoDirExists(s.t, filepath.Join(elsewhere.Dir, "copy"))
 }

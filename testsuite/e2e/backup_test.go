@@ -1,12 +1,17 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -50,6 +55,59 @@ func TestARestoredNodeHoldsIntakeAndEffectsUntilItIsReleased(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(filepath.Join(copied, datadir.Temporal), []byte("damaged"), 0o600))
 	require.Contains(t, binary.New(t, program, settings).Admin().Fail("restore", copied), "has changed since")
+}
+
+func TestABackupOfABusyNodeHasAllThatWasAcknowledgedAndDoublesNothing(t *testing.T) {
+	t.Parallel()
+	const planned = 60
+	b, ctx := newBusiness(t), t.Context()
+	b.fix()
+	s, copied := newSite(t, b.settings("")), filepath.Join(t.TempDir(), "backup")
+	api, reported := s.API(), atomic.Int64{}
+	report := func() error {
+		_, err := api.ReportRecords(ctx, "orders", []byte(record(fmt.Sprint("m", reported.Load()))))
+		if err == nil {
+			reported.Add(1)
+		}
+		return err
+	}
+	for range planned {
+		require.NoError(t, report())
+	}
+	plan := s.propose("--source", "orders", "--route", "replay", "--rate", "30")
+	s.bob.Run("approve", plan.ID)
+	b.awaitReplays(t, 10)
+	var (
+		service  sync.WaitGroup
+		backedUp atomic.Bool
+	)
+	service.Go(func() {
+		for !backedUp.Load() && assert.NoError(t, report()) {
+			time.Sleep(time.Millisecond)
+		}
+	})
+	wait.Equal(t, true, func() bool { return reported.Load() > planned+10 })
+	acknowledged := reported.Load()
+	s.Admin().Run("backup", copied)
+	backedUp.Store(true)
+	service.Wait()
+	s.awaitEnd(plan.ID)
+	s.Kill()
+
+	server := binary.New(t, program, b.settings(""))
+	server.Admin().Run("restore", copied)
+	r := open(t, server)
+	if strings.Contains(r.Admin().Run("release"), plan.ID) {
+		r.bob.Run("resume", plan.ID)
+	}
+	r.Admin().Run("doctor")
+	r.awaitCases(planned, "--state", "resolved")
+	require.Len(t, b.replays(), planned, "the verifier sees what was sent after the backup")
+	kept := r.awaitCases(r.stored()-planned, "--state", "investigating")
+	require.GreaterOrEqual(t, int64(planned+len(kept)), acknowledged)
+	for i, c := range kept {
+		require.Equal(t, fmt.Sprint("m", planned+i), c.MessageID)
+	}
 }
 
 func TestKeysRotateAndEvidenceIsHeldErasedAndAccountedForFromTheCommandLine(t *testing.T) {
