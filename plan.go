@@ -136,6 +136,10 @@ type Plan struct {
 
 	Approvers []string  `json:"approvers"`
 	StartedAt time.Time `json:"started_at,omitzero"`
+	// NotIndependent says how one person could have been two of the proposer, the approvers and the reviewer.
+	NotIndependent string `json:"not_independent,omitempty"`
+	// YetToErase are those of Erases that still wait, even after the plan's end. Cancelling withdraws them.
+	YetToErase []string `json:"yet_to_erase,omitempty"`
 	// ApprovalExpires is when the plan stops, if it is still running.
 	ApprovalExpires time.Time `json:"approval_expires,omitzero"`
 	// Emergency is the reason given for an emergency approval.

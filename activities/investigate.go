@@ -36,7 +36,7 @@ func (a *Activities) Investigate(ctx context.Context, in Inquiry) (Finding, erro
 		return Finding{}, err
 	}
 	// A workflow task that was lost can run again after its case has closed and been erased.
-	letter, err := a.Store.LatestFailure(ctx, in.CaseID)
+	letter, err := a.Store.LatestFailureWithoutBody(ctx, in.CaseID)
 	if err != nil && !errors.Is(err, store.ErrErased) {
 		return Finding{}, err
 	}

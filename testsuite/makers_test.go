@@ -25,6 +25,13 @@ func TestAnAdminCannotQuietlyMakeTheirOwnApprover(t *testing.T) {
 	// Where nobody can tell one person from two, workflow history says so.
 	both := s.Recover(t, of(lazaret.Replay, s.open(t, "o2")))
 	require.Contains(t, s.rawHistory(t, both.WorkflowID), "(admin made tokens of both alice and bob)")
+	const how = "admin made tokens of both alice and bob"
+	require.Equal(t, how, s.planOf(t, both.ID).NotIndependent)
+	require.Contains(t, s.trail(t, both.ID), how)
+	require.Contains(t, s.reader(t, s.Alice.Token).get("/plans/"+both.ID).text, "<strong>Not independent</strong> "+how)
+	statement, err := s.Alice.ExportAudit(ctx, lazaret.AuditExportRequest{})
+	require.NoError(t, err)
+	require.Regexp(t, "not_independent,orders,.*,1,"+both.ID+",,bob,"+how, statement.CSV)
 	mirrored := s.Propose(t, of(lazaret.Replay, s.open(t, "o3")))
 	decision, err := s.Admin.Approve(ctx, mirrored)
 	require.NoError(t, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/testsuite"
 	"github.com/lazaret-dlq/lazaret/testsuite/issuer"
+	"github.com/lazaret-dlq/lazaret/testsuite/wait"
 	"github.com/lazaret-dlq/lazaret/worker"
 )
 
@@ -78,4 +79,30 @@ func TestPolicyCanAskForIndependentPeople(t *testing.T) {
 	accepted(t)(s.NewPerson(t, "dave", lazaret.RoleAdmin).ApproveInEmergency(ctx, urgent, "alone"))
 	refused(t, lazaret.ErrForbidden, "only independent people")(s.Bob.Review(ctx, urgent.ID, ""))
 	accepted(t)(carol.Review(ctx, urgent.ID, ""))
+}
+
+func TestRevokingAPersonEndsTheirSignInsAndTheirApprovals(t *testing.T) {
+	t.Parallel()
+	provider, ctx := issuer.Start(t), t.Context()
+	s := openFederated(t, provider, config.Policy{Approvers: 2})
+	signIn := func(email string) testsuite.Person {
+		return s.HolderOf(provider.Sign(provider.Person(email, "on-call")))
+	}
+	alice, carol, plan := signIn("alice@example.com"), signIn("carol@example.com"), s.Propose(t, of(lazaret.Replay, s.open(t, "o1")))
+	console := s.reader(t, carol.Token)
+	accepted(t)(carol.Approve(ctx, plan))
+
+	accepted(t)(s.Admin.RevokeTokens(ctx, "Carol@example.com"))
+	refused(t, lazaret.ErrUnauthenticated, "were revoked")(carol.Status(ctx))
+	require.Equal(t, "/sign-in", console.get("/").path)
+	decision, err := s.Bob.Approve(ctx, plan)
+	require.NoError(t, err)
+	require.Equal(t, lazaret.PlanProposed, decision.PlanState)
+	wait.Equal(t, nil, func() error { return errorOf(signIn("carol@example.com").Status(ctx)) })
+
+	accepted(t)(alice.Status(ctx))
+	accepted(t)(s.Admin.RevokeTokens(ctx, "alice@example.com"))
+	refused(t, lazaret.ErrUnauthenticated, "revoked")(alice.Status(ctx))
+	refused(t, lazaret.ErrUnauthenticated, "revoked")(s.Alice.Status(ctx))
+	refused(t, lazaret.ErrNotFound, "no live token")(s.Admin.RevokeTokens(ctx, "k-0000000000000000"))
 }

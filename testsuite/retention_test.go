@@ -1,6 +1,7 @@
 package testsuite_test
 
 import (
+	"net/url"
 	"testing"
 	"time"
 
@@ -109,4 +110,53 @@ func TestAnApprovedErasureDiscardsAndDestroysAllOfABusinessKey(t *testing.T) {
 	console := s.reader(t, s.Alice.Token)
 	require.Contains(t, console.get("/cases/"+closed).text, lazaret.ErasedAll.Words())
 	require.Contains(t, console.get("/plans/"+plan.ID).text, "and erase 2 cases")
+}
+
+func TestAnErasureTakesThePersonOutOfWhatWasWrittenOnGroupsAndPlans(t *testing.T) {
+	t.Parallel()
+	s, ctx := openShop(t), t.Context()
+	id := s.open(t, "customer-17")
+	group, proposal := s.caseOf(t, id).Group, of(lazaret.Replay, id)
+	accepted(t)(s.Alice.Decide(ctx, lazaret.DecisionRequest{Kind: lazaret.AddNote, Target: group, Statement: lazaret.Statement{Text: "rang customer-17, not customer-170"}}))
+	proposal.Evidence = "a mail from customer-17."
+	earlier := s.Propose(t, proposal)
+	accepted(t)(s.Bob.Reject(ctx, earlier.ID, "customer-17 has moved"))
+
+	proposal = testsuite.Argued(erasure(lazaret.Filter{BusinessKey: "customer-17"}))
+	proposal.Sentence.Because = "customer-17 asked"
+	refused(t, lazaret.ErrInvalid, "leave the business key out")(s.Alice.Propose(ctx, proposal))
+	s.Recover(t, erasure(proposal.Select))
+	s.awaitErased(t, id, lazaret.ErasedAll)
+
+	detail, err := s.Alice.Group(ctx, group)
+	require.NoError(t, err)
+	require.Equal(t, "rang (erased), not customer-170", detail.Notes[0].Text)
+	require.Equal(t, "a mail from (erased).", s.planOf(t, earlier.ID).Evidence)
+	require.Regexp(t, `(?s)a mail from \(erased\).*\(erased\) has moved`, s.trail(t, earlier.ID))
+}
+
+func TestAnErasureThatOutlastsItsPlanCanBeWithdrawn(t *testing.T) {
+	t.Parallel()
+	s, ctx := openShop(t), t.Context()
+	spared, other := s.open(t, "spared"), s.open(t, "other")
+	s.Recover(t, of(lazaret.Replay, spared, other))
+	rejected := s.Propose(t, erasure(lazaret.Filter{Cases: []string{spared}}))
+	accepted(t)(s.Bob.Reject(ctx, rejected.ID, ""))
+	require.Empty(t, s.planOf(t, rejected.ID).YetToErase)
+
+	plan, hold := s.Propose(t, erasure(lazaret.Filter{Cases: []string{spared}})), lazaret.HoldRequest{Cases: []string{spared}, Because: "a dispute"}
+	accepted(t)(s.Alice.Hold(ctx, hold))
+	accepted(t)(s.Bob.Approve(ctx, plan))
+	require.Equal(t, []string{spared}, s.AwaitEnd(t, plan.ID).YetToErase)
+	console := s.reader(t, s.Alice.Token)
+	require.Contains(t, console.get("/plans/"+plan.ID).text, "Withdraw the erasure")
+	require.Contains(t, console.post("/decisions", url.Values{"kind": {"cancel"}, "target": {plan.ID}}).text, "alice withdrew 1 waiting erasure")
+	refused(t, lazaret.ErrConflict, "cannot be cancelled")(s.Alice.Cancel(ctx, plan.ID, ""))
+
+	hold.Lift = true
+	accepted(t)(s.Admin.Hold(ctx, hold))
+	s.Recover(t, erasure(lazaret.Filter{Cases: []string{other}}))
+	s.awaitErased(t, other, lazaret.ErasedAll)
+	require.Empty(t, s.glance(t, spared).Erased)
+	require.Contains(t, s.trail(t, spared), "alice withdrew the erasure of "+spared)
 }

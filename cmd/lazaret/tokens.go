@@ -43,7 +43,7 @@ func (a *app) token() *cobra.Command {
 		listing("list", "List tokens", cobra.NoArgs, func(ctx context.Context, server *client.Client, _ []string) ([]lazaret.Token, error) {
 			return server.Tokens(ctx)
 		}),
-		listing("revoke ID|PERSON", "Revoke one token, or all of a person's", cobra.ExactArgs(1), func(ctx context.Context, server *client.Client, args []string) ([]lazaret.Token, error) {
+		listing("revoke ID|PERSON", "Revoke one token, or all of a person's tokens and sign-ins", cobra.ExactArgs(1), func(ctx context.Context, server *client.Client, args []string) ([]lazaret.Token, error) {
 			return server.RevokeTokens(ctx, args[0])
 		}),
 		listing("whoami", "Show the token in use", cobra.NoArgs, func(ctx context.Context, server *client.Client, _ []string) ([]lazaret.Token, error) {
@@ -54,14 +54,16 @@ func (a *app) token() *cobra.Command {
 }
 
 func writeTokens(to io.Writer, tokens []lazaret.Token) {
+	stamp := func(at time.Time) string {
+		if at.IsZero() {
+			return ""
+		}
+		return at.Format(time.RFC3339)
+	}
 	t := present.NewTable(to, "TOKEN", "PERSON", "ROLE", "TEAMS", "SOURCES", "MADE BY", "MADE", "REVOKED")
 	for _, token := range tokens {
-		revoked := ""
-		if !token.RevokedAt.IsZero() {
-			revoked = token.RevokedAt.Format(time.RFC3339)
-		}
 		t.Row(token.ID, token.Person, string(token.Role), strings.Join(token.Teams, ", "), scopeText(token.Scope),
-			token.CreatedBy, token.CreatedAt.Format(time.RFC3339), revoked)
+			token.CreatedBy, stamp(token.CreatedAt), stamp(token.RevokedAt))
 	}
 	t.End()
 }

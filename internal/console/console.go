@@ -8,7 +8,9 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
+	"net/url"
 	"sync"
+	"time"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
@@ -28,7 +30,6 @@ type Console struct {
 	ops *ops.Ops
 	// temporalUI is the address of the namespace in Temporal's own UI, if there is one.
 	temporalUI string
-	signIns    signIns
 	handler    http.Handler
 }
 
@@ -71,11 +72,10 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // visit is one request, and who makes it.
 type visit struct {
-	w      http.ResponseWriter
-	r      *http.Request
-	as     ops.Session
-	who    lazaret.Token
-	signIn *signIn
+	w   http.ResponseWriter
+	r   *http.Request
+	as  ops.Session
+	who lazaret.Token
 	// status is that of the page to come. The default is 200.
 	status int
 }
@@ -100,7 +100,7 @@ type page[T any] struct {
 func render[T any](v *visit, name string, frame Frame, it T) error {
 	frame.Who, frame.Operates = v.who, ops.Operates(v.who)
 	if frame.Title != "" {
-		frame.Notice = v.signIn.takeNotice()
+		frame.Notice = v.takeNotice()
 	}
 	var html bytes.Buffer
 	if err := templates().ExecuteTemplate(&html, name, page[T]{frame, it}); err != nil {
@@ -112,9 +112,22 @@ func render[T any](v *visit, name string, frame Frame, it T) error {
 	return nil
 }
 
+// noticeCookie takes a notice to the next page, whichever node serves that.
+const noticeCookie = "lazaret-notice"
+
+func (v *visit) takeNotice() string {
+	cookie, err := v.r.Cookie(noticeCookie)
+	if err != nil {
+		return ""
+	}
+	setCookie(v.w, v.r, noticeCookie, "", -time.Second)
+	notice, _ := url.QueryUnescape(cookie.Value) // A damaged one says nothing.
+	return notice
+}
+
 // done sends the browser to a page, which says what has been done.
 func (v *visit) done(path, notice string) error {
-	v.signIn.notice.Store(&notice)
+	setCookie(v.w, v.r, noticeCookie, url.QueryEscape(clip(1000, notice)), time.Minute)
 	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
 	return nil
 }

@@ -1,15 +1,12 @@
 package console
 
 import (
-	"crypto/rand"
+	"context"
 	"errors"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -21,66 +18,18 @@ const (
 	oneTimeLasts = time.Hour
 )
 
-// signIn keeps a token on the server. Browsers send a cookie to every port of a host, so the
-// cookie is only a key to this.
-type signIn struct {
-	token   string
-	expires time.Time
-	oneTime bool
-	notice  atomic.Pointer[string]
-}
-
-func (s *signIn) takeNotice() string {
-	if s != nil {
-		if notice := s.notice.Swap(nil); notice != nil {
-			return *notice
-		}
-	}
-	return ""
-}
-
-type signIns struct {
-	mu    sync.Mutex
-	byKey map[string]*signIn
-}
-
-func (s *signIns) add(in *signIn) (key string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.byKey == nil {
-		s.byKey = map[string]*signIn{}
-	}
-	maps.DeleteFunc(s.byKey, func(_ string, old *signIn) bool { return time.Now().After(old.expires) })
-	key = rand.Text()
-	s.byKey[key] = in
-	return key
-}
-
-// find returns a sign-in of that sort, or one with no token. It uses a one-time one up.
-func (s *signIns) find(key string, oneTime bool) *signIn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	in := s.byKey[key]
-	if in == nil || in.oneTime != oneTime || time.Now().After(in.expires) {
-		return &signIn{}
-	}
-	if oneTime {
-		delete(s.byKey, key)
-	}
-	return in
-}
-
-func (s *signIns) remove(key string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.byKey, key)
-}
-
-// SignInPath returns a path that signs the token's holder in, once and within an hour.
+// SignInPath returns a path that signs the token's holder in, once and within an hour. If the store
+// cannot be written, that is logged, and the path asks for a token.
 func (c *Console) SignInPath(token string) string {
-	return "/sign-in?code=" + c.signIns.add(&signIn{token: token, expires: time.Now().Add(oneTimeLasts), oneTime: true})
+	code, err := c.ops.Store.KeepSignIn(context.Background(), token, true, oneTimeLasts)
+	if err != nil {
+		c.ops.Unexplained(err)
+		return "/sign-in"
+	}
+	return "/sign-in?code=" + code
 }
 
+// keyOf returns the key to a sign-in. Browsers send a cookie to every port of a host, so the token itself stays in the store.
 func keyOf(r *http.Request) string {
 	if cookie, err := r.Cookie(cookieName); err == nil {
 		return cookie.Value
@@ -91,10 +40,12 @@ func keyOf(r *http.Request) string {
 // signedIn checks the token at every request, so that revoking it ends its sign-ins.
 func (c *Console) signedIn(serve func(*visit) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{w: w, r: r, signIn: c.signIns.find(keyOf(r), false)}
-		v.as = c.ops.As(v.signIn.token)
-		var err error
-		if v.who, err = v.as.Reader(v.ctx()); errors.Is(err, lazaret.ErrUnauthenticated) {
+		token, err := c.ops.Store.SignIn(r.Context(), keyOf(r), false)
+		v := &visit{w: w, r: r, as: c.ops.As(token)}
+		if err == nil {
+			v.who, err = v.as.Reader(v.ctx())
+		}
+		if errors.Is(err, lazaret.ErrUnauthenticated) {
 			query := ""
 			if r.Method == http.MethodGet && r.URL.Path != "/" {
 				query = "?" + url.Values{"next": {r.URL.RequestURI()}}.Encode()
@@ -126,10 +77,12 @@ func (c *Console) offerSignIn(w http.ResponseWriter, r *http.Request) {
 	v, code := &visit{w: w, r: r}, r.FormValue("code")
 	if code == "" {
 		c.askForToken(v, "")
-	} else if in := c.signIns.find(code, true); in.token == "" {
+	} else if token, err := c.ops.Store.SignIn(v.ctx(), code, true); err != nil {
+		c.fail(v, err)
+	} else if token == "" {
 		c.askForToken(v, "That link has been used, or is more than an hour old. Sign in with a token.")
 	} else {
-		c.admit(v, in.token)
+		c.admit(v, token)
 	}
 }
 
@@ -149,8 +102,13 @@ func (c *Console) admit(v *visit, token string) {
 		}
 		return
 	}
-	c.signIns.remove(keyOf(v.r))
-	setCookie(v.w, v.r, cookieName, c.signIns.add(&signIn{token: token, expires: time.Now().Add(signInLasts)}), signInLasts)
+	_, _ = c.ops.Store.EndSignIn(v.ctx(), keyOf(v.r)) // The next write meets the same error.
+	key, err := c.ops.Store.KeepSignIn(v.ctx(), token, false, signInLasts)
+	if err != nil {
+		c.fail(v, err)
+		return
+	}
+	setCookie(v.w, v.r, cookieName, key, signInLasts)
 	next := v.r.FormValue("next")
 	if !ownPath.MatchString(next) {
 		next = "/"
@@ -159,8 +117,11 @@ func (c *Console) admit(v *visit, token string) {
 }
 
 func (c *Console) signOut(w http.ResponseWriter, r *http.Request) {
-	c.signIns.remove(keyOf(r))
 	setCookie(w, r, cookieName, "", -time.Second)
+	if _, err := c.ops.Store.EndSignIn(r.Context(), keyOf(r)); err != nil {
+		c.fail(&visit{w: w, r: r}, err)
+		return
+	}
 	http.Redirect(w, r, "/sign-in", http.StatusSeeOther)
 }
 

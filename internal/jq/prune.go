@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/lazaret-dlq/lazaret/internal/bulk"
+	"github.com/lazaret-dlq/lazaret/internal/memory"
 )
 
 var plainPath = regexp.MustCompile(`^(\.[A-Za-z_]\w*)+$`)
@@ -28,7 +28,7 @@ func (p *Program) MayRead(fields ...string) bool {
 // ParseFor is Parse for the input of those programs, of which any may be nil. Parsed JSON takes
 // many times its size, so of a large text it leaves out what they are known not to read.
 func ParseFor(text []byte, programs ...*Program) (Value, error) {
-	if len(text) <= bulk.Large {
+	if len(text) <= memory.Large {
 		return Parse(text)
 	}
 	var paths [][]string

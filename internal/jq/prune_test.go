@@ -6,12 +6,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lazaret-dlq/lazaret/internal/bulk"
+	"github.com/lazaret-dlq/lazaret/internal/memory"
 )
 
 func TestAProgramGetsTheSameFromAPrunedInput(t *testing.T) {
 	t.Parallel()
-	filler := `"` + strings.Repeat("x", bulk.Large) + `"`
+	filler := `"` + strings.Repeat("x", memory.Large) + `"`
 	for _, text := range []string{`{"rest": ` + filler + `, "a": {"b": 1.10, "B": 2, "c": null}, "d": [1]}`, `[` + filler + `]`} {
 		whole, err := Parse([]byte(text))
 		require.NoError(t, err)
@@ -24,7 +24,7 @@ func TestAProgramGetsTheSameFromAPrunedInput(t *testing.T) {
 			got, err := program.Run(t.Context(), part, 1)
 			require.Equal(t, want, got, source)
 			require.Equal(t, wantErr == nil, err == nil, source)
-			require.Equal(t, program.path == nil, len(part.JSON()) > bulk.Large, source)
+			require.Equal(t, program.path == nil, len(part.JSON()) > memory.Large, source)
 		}
 	}
 }

@@ -158,6 +158,9 @@ func steer(who string, request lazaret.DecisionRequest) store.PlanRule {
 		if request.Kind == lazaret.Slow {
 			return slow(who, plan, request.Rate)
 		}
+		if request.Kind == lazaret.Cancel && !plan.State.Live() && len(plan.YetToErase) > 0 {
+			return fmt.Sprintf("%s withdrew %s of plan %s", who, words.Count(len(plan.YetToErase), "waiting erasure"), plan.ID), nil
+		}
 		move := transitions[request.Kind]
 		if !slices.Contains(move.from, plan.State) {
 			advice := ""

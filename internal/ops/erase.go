@@ -24,6 +24,10 @@ func checkErasure(p lazaret.Proposal) error {
 		return invalid("an erasure takes the route discard")
 	case len(p.Select.Cases) == 0 && p.Select.BusinessKey == "", !reflect.ValueOf(rest).IsZero():
 		return invalid("an erasure takes cases or a business key, and no other filter than a source")
+	default:
+		if _, named := store.WithoutNames(p.Sentence.String(), p.Select.BusinessKey); named {
+			return invalid("the reason stays in workflow history for good, so leave the business key out of it")
+		}
 	}
 	return nil
 }

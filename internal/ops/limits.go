@@ -9,7 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/lazaret-dlq/lazaret"
-	"github.com/lazaret-dlq/lazaret/internal/bulk"
+	"github.com/lazaret-dlq/lazaret/internal/memory"
 	"github.com/lazaret-dlq/lazaret/internal/record"
 )
 
@@ -18,12 +18,12 @@ type Limits struct {
 	perSecond int
 	// limiters holds a *rate.Limiter for each person.
 	limiters sync.Map
-	requests *bulk.Budget
+	requests *memory.Budget
 }
 
 // NewLimits allows each person that many requests a second.
 func NewLimits(perSecond int) *Limits {
-	return &Limits{perSecond: perSecond, requests: bulk.NewBudget(requestsAtOnce)}
+	return &Limits{perSecond: perSecond, requests: memory.NewBudget(requestsAtOnce)}
 }
 
 // Admit counts a request, and refuses one too many.

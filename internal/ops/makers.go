@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,9 +42,10 @@ func (m makers) oneHand(token lazaret.Token, others ...string) string {
 	return ""
 }
 
-// remark is oneHand for the audit trail of a decision on the plan.
+// remark marks the plan with oneHand, and returns that for the audit trail of a decision on it.
 func (m makers) remark(token lazaret.Token, plan *lazaret.Plan) string {
 	if how := m.oneHand(token, parties(plan)...); how != "" {
+		plan.NotIndependent = cmp.Or(plan.NotIndependent, how)
 		return " (" + how + ")"
 	}
 	return ""

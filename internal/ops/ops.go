@@ -93,7 +93,11 @@ func (s Session) signedIn(ctx context.Context) (token lazaret.Token, err error) 
 	if token.TokenRequest, err = spelled(token.TokenRequest); err != nil {
 		return token, lazaret.Refuse(lazaret.ErrUnauthenticated, "the sign-in was refused: %v", err)
 	}
-	return token, nil
+	revoked, err := s.ops.Store.RevokedAt(ctx, token.Person)
+	if err == nil && !revoked.IsZero() && !token.CreatedAt.After(revoked) {
+		err = lazaret.Refuse(lazaret.ErrUnauthenticated, "the sign-ins of %s were revoked at %s", token.Person, revoked.Format(time.RFC3339))
+	}
+	return token, err
 }
 
 func (s Session) storedToken(ctx context.Context) (lazaret.Token, error) {

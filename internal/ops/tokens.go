@@ -59,16 +59,16 @@ func (s Session) Tokens(ctx context.Context) ([]lazaret.Token, error) {
 	return s.ops.Store.Tokens(ctx)
 }
 
-// RevokeTokens revokes one token by its id, or all of a person's.
+// RevokeTokens revokes one token by its id, or all of a person's tokens and sign-ins.
 func (s Session) RevokeTokens(ctx context.Context, idOrPerson string) ([]lazaret.Token, error) {
 	admin, err := s.require(ctx, mayAdminister)
 	if err != nil {
 		return nil, err
 	}
-	if idOrPerson, err = person(idOrPerson); err != nil {
+	if idOrPerson, err = person(s.ops.SignIn.NameOf(idOrPerson)); err != nil {
 		return nil, err
 	}
-	return s.ops.Store.RevokeTokens(ctx, idOrPerson, admin.Person)
+	return s.ops.Store.RevokeTokens(ctx, idOrPerson, s.ops.SignIn.Issuer(), admin.Person)
 }
 
 // HookSecret returns the secret with which hooks check Lazaret's signature.

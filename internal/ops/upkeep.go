@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
@@ -22,6 +23,12 @@ func (o *Ops) repeat(ctx context.Context, every time.Duration, failure string, c
 
 // RunErasures erases what has outlived its retention or was approved for erasure, until ctx ends.
 func (o *Ops) RunErasures(ctx context.Context) {
+	var pruning sync.WaitGroup
+	defer pruning.Wait()
+	pruning.Go(func() {
+		o.repeat(ctx, time.Hour, "old alerts and counts could not be deleted", func() error { return o.prune(ctx) })
+	})
+
 	// The last process may have ended between an erasure and its flush.
 	flushed, flushAt, pause := false, time.Now(), time.Second
 	o.repeat(ctx, time.Second, "evidence that is due could not be erased", func() error {
@@ -42,6 +49,16 @@ func (o *Ops) RunErasures(ctx context.Context) {
 		}
 		return err
 	})
+}
+
+// keepCharts is how long finished alerts, and the counts behind charts, are kept.
+const keepCharts = 366 * 24 * time.Hour
+
+func (o *Ops) prune(ctx context.Context) (err error) {
+	for _, source := range o.Sources.All() {
+		err = errors.Join(err, o.Store.Prune(ctx, source.Name, time.Now().Add(-keepCharts)))
+	}
+	return err
 }
 
 func (o *Ops) eraseDue(ctx context.Context) (int, error) {

@@ -60,6 +60,7 @@ func Account(to io.Writer, a lazaret.Account) {
 		item("Evidence", p.Evidence)
 		item("Proposed by", p.Proposer)
 		item("Approved by", words.Names(p.Approvers))
+		item("Not independent", p.NotIndependent)
 		item("Emergency", p.Emergency+only(p.NeedsReview, " (not yet reviewed)"))
 		item("Result", joined(": ", string(p.State), p.StopReason)+"; "+Counts(p.Progress))
 	}

@@ -58,6 +58,7 @@ func Plan(to io.Writer, p lazaret.PlanDetail) {
 	termsFields(t, p.Terms, p.Outlook)
 	t.field("proposed", fmt.Sprintf("by %s, %s", p.Proposer, when(p.ProposedAt)))
 	t.field("approved", only(len(p.Approvers) > 0, "by "+words.Names(p.Approvers))+only(p.State.Live() && len(p.Approvers) > 0, ", until "+when(p.ApprovalExpires)))
+	t.field("not independent", p.NotIndependent)
 	t.field("EMERGENCY", p.Emergency+only(p.NeedsReview, " (needs review: lazaret review "+p.ID+")"))
 	t.field("slowed to", only(p.CurrentRate != p.Pace.Rate, fmt.Sprintf("%g a second", p.CurrentRate)))
 	t.field("digest", p.Digest)
@@ -80,6 +81,9 @@ func Standing(to io.Writer, p lazaret.PlanDetail) {
 		fmt.Fprintln(to, Progress(p.Plan, 0))
 	default:
 		fmt.Fprintf(to, "Plan %s is %s%s.\n%s\n", p.ID, p.State, only(p.StopReason != "", ": "+p.StopReason), Counts(p.Progress))
+	}
+	if len(p.YetToErase) > 0 && !p.State.Live() {
+		fmt.Fprintf(to, "Yet to be erased, once closed and not held: %s. To withdraw that: lazaret cancel %s\n", strings.Join(p.YetToErase, ", "), p.ID)
 	}
 	if waiting := p.Progress.Outcomes[lazaret.OutcomeUnverified]; waiting > 0 {
 		fmt.Fprintf(to, "With no verifier, %s open until someone checks the work: lazaret attest %s --evidence \"…\"\n",

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/lazaret-dlq/lazaret"
-	"github.com/lazaret-dlq/lazaret/internal/bulk"
+	"github.com/lazaret-dlq/lazaret/internal/memory"
 )
 
 // Document is JSON whose large bodies are encoded as they are read, and so are never copied whole.
@@ -27,7 +27,7 @@ type gap struct {
 
 // Readable is ReadableMessage for the document's JSON. Call it in the order in which the messages stand there.
 func (d *Document) Readable(m lazaret.Message) Message {
-	if len(m.Body) <= bulk.Large {
+	if len(m.Body) <= memory.Large {
 		return ReadableMessage(m)
 	}
 	readable := describe(m)

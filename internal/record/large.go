@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/lazaret-dlq/lazaret"
-	"github.com/lazaret-dlq/lazaret/internal/bulk"
+	"github.com/lazaret-dlq/lazaret/internal/memory"
 )
 
 // largeRecord is the size from which a record's body is worth keeping from the JSON decoders,
 // which would copy it several times.
-const largeRecord = bulk.Large
+const largeRecord = memory.Large
 
 // view is a value's JSON where it lies in the input.
 type view []byte

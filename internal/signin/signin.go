@@ -108,12 +108,27 @@ func (p *Provider) personOf(claims map[string]json.RawMessage) (string, error) {
 		// Some providers let people type any address, and so pass for a colleague.
 		return "", refused("the provider has not verified the address %.128q", names[0])
 	}
-	for theirs, ours := range p.settings.People {
-		if strings.EqualFold(theirs, names[0]) {
-			return ours, nil
+	return p.NameOf(names[0]), nil
+}
+
+// NameOf returns the name that the settings give someone of the provider's, or else the provider's own.
+func (p *Provider) NameOf(name string) string {
+	if p != nil {
+		for theirs, ours := range p.settings.People {
+			if strings.EqualFold(theirs, name) {
+				return ours
+			}
 		}
 	}
-	return names[0], nil
+	return name
+}
+
+// Issuer is empty where there is no provider.
+func (p *Provider) Issuer() string {
+	if p == nil {
+		return ""
+	}
+	return p.settings.Issuer
 }
 
 // texts reads a claim that is a list of strings, or a single one.

@@ -109,7 +109,7 @@ func (t *tx) announce(d Decision) Decision {
 }
 
 // PlanRule changes the plan as a decision requires and returns the decision's summary, or refuses.
-// approvals are those so far whose token has not been revoked.
+// approvals are those so far whose credential has not been revoked.
 type PlanRule func(plan *lazaret.Plan, approvals []Decision, now time.Time) (summary string, err error)
 
 // DecideOnPlan applies the rule and stores the decision in one transaction, so that of two
@@ -121,7 +121,9 @@ func (s *Store) DecideOnPlan(ctx context.Context, planID string, by Decider, rul
 			return d, err
 		}
 		approvals := all(t.query(decisionColumns+`WHERE plan_id = ? AND kind = 'approve'
-			AND token_id NOT IN (SELECT id FROM tokens WHERE revoked_at > 0) ORDER BY seq`, planID), decisionFields)
+			AND token_id NOT IN (SELECT id FROM tokens WHERE revoked_at > 0)
+			AND NOT EXISTS (SELECT 1 FROM revocations r WHERE r.person = decisions.person AND r.at >= decisions.at) ORDER BY seq`, planID), decisionFields)
+		plan.YetToErase = t.waitingErasures(plan.Plan)
 		wasLive := plan.State.Live()
 		if d.Summary, err = rule(&plan.Plan, approvals, t.now); err != nil {
 			return d, err
@@ -130,11 +132,14 @@ func (s *Store) DecideOnPlan(ctx context.Context, planID string, by Decider, rul
 		if ends {
 			plan.EndedAt = t.now
 		}
-		t.exec(`UPDATE plans SET state = ?, approvers = ?, started_at = ?, expires_at = ?, emergency = ?, needs_review = ?, rate = ?, ended_at = ?
-			WHERE id = ?`, plan.State, list(plan.Approvers), micros(plan.StartedAt), micros(plan.ApprovalExpires), plan.Emergency,
+		t.exec(`UPDATE plans SET state = ?, approvers = ?, one_hand = ?, started_at = ?, expires_at = ?, emergency = ?, needs_review = ?, rate = ?, ended_at = ?
+			WHERE id = ?`, plan.State, list(plan.Approvers), plan.NotIndependent, micros(plan.StartedAt), micros(plan.ApprovalExpires), plan.Emergency,
 			plan.NeedsReview, plan.CurrentRate, micros(plan.EndedAt), planID)
 		if ends {
 			t.freeSome(planID)
+		}
+		if by.Kind == lazaret.Cancel || by.Kind == lazaret.Reject {
+			t.withdrawErasures(plan.Plan, by.Person)
 		}
 		if ends || by.Kind == lazaret.Resume {
 			t.nudge(planID, plan.State)

@@ -45,7 +45,7 @@ func (s *Store) eraseDue(ctx context.Context, extent lazaret.Erasure, why, query
 		count, err := change(ctx, s, func(t *tx) (int, error) {
 			found := due(&t.session)
 			if extent == lazaret.ErasedAll {
-				t.scrubAlerts(found)
+				t.scrubAround(found)
 			}
 			for _, e := range found {
 				e.Step, e.Source, e.Summary = lazaret.StepErased, t.erase(e.CaseID, extent), "erased "+extent.Words()+", as "+why
@@ -62,6 +62,7 @@ func (s *Store) eraseDue(ctx context.Context, extent lazaret.Erasure, why, query
 func (t *tx) erase(caseID string, extent lazaret.Erasure) (source string) {
 	// An arrival keeps its keyed digest, so that the same delivery does not bring the message back.
 	t.exec(`UPDATE arrivals SET sealed = x'' WHERE case_id = ?`, caseID)
+	t.exec(`DELETE FROM evidence_parts WHERE case_id = ?`, caseID)
 	t.exec(`DELETE FROM texts WHERE id IN (SELECT body_ref FROM plan_cases p JOIN plans ON plans.id = p.plan_id WHERE p.case_id = ?)`, caseID)
 	t.exec(`DELETE FROM texts WHERE case_id = ? AND id LIKE 'h-%'`, caseID) // Handoffs hold the message.
 	t.query(`UPDATE cases SET erased = ?, erased_at = ? WHERE id = ? RETURNING source`, extent, micros(t.now), caseID).one(&source)
@@ -78,16 +79,40 @@ func (t *tx) erase(caseID string, extent lazaret.Erasure) (source string) {
 	return source
 }
 
-// scrubAlerts covers the alerts about the cases' groups, which may quote their errors.
-func (t *tx) scrubAlerts(erasures []Event) {
+// scrubAround covers what belongs to no case and may tell of these: the alerts about their groups,
+// which quote errors, and what people wrote.
+func (t *tx) scrubAround(erasures []Event) {
 	ids := make([]string, len(erasures))
 	for i, e := range erasures {
 		ids[i] = e.CaseID
 	}
+	t.scrubMentions(erasures, list(ids))
 	for _, alert := range t.alerts(` WHERE subject IN (SELECT group_id FROM cases WHERE id IN (SELECT value FROM json_each(?)))`, list(ids)) {
 		if alert.Summary != erasedText {
 			alert.Summary = erasedText
 			t.saveAlert(alert)
+		}
+	}
+}
+
+// waitingErasures returns the cases that the plan has yet to erase.
+func (s *session) waitingErasures(plan lazaret.Plan) []string {
+	if len(plan.Erases) == 0 {
+		return nil
+	}
+	return column[string](s.query(`SELECT case_id FROM erasures WHERE case_id IN (SELECT value FROM json_each(?)) AND plan_id = ? ORDER BY case_id`,
+		list(plan.Erases), plan.ID))
+}
+
+// withdrawErasures also records each one that stood approved, as the plan's history may have closed.
+func (t *tx) withdrawErasures(plan lazaret.Plan, person string) {
+	for _, caseID := range plan.YetToErase {
+		t.exec(`DELETE FROM erasures WHERE case_id = ? AND plan_id = ?`, caseID, plan.ID)
+		if !plan.StartedAt.IsZero() {
+			t.record(Event{
+				Step: lazaret.Step(lazaret.Cancel), Person: person, Source: plan.Source, CaseID: caseID, PlanID: plan.ID,
+				Summary: person + " withdrew the erasure of " + caseID,
+			})
 		}
 	}
 }

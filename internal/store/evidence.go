@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/memory"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
 )
 
@@ -15,6 +16,8 @@ import (
 const (
 	withBody byte = iota + 1
 	withNilBody
+	// inParts has only the size of the body in its place.
+	inParts
 )
 
 const evidenceHeaderSize = 5
@@ -23,6 +26,8 @@ func sealLetter(key vault.Key, caseID string, letter lazaret.DeadLetter) ([]byte
 	body, form := letter.Message.Body, withBody
 	if body == nil {
 		form = withNilBody
+	} else if len(body) > memory.Large {
+		body, form = binary.BigEndian.AppendUint64(nil, uint64(len(body))), inParts
 	}
 	letter.Message.Body = nil
 	about, err := json.Marshal(letter)
@@ -33,33 +38,47 @@ func sealLetter(key vault.Key, caseID string, letter lazaret.DeadLetter) ([]byte
 	return key.Seal(slices.Concat(header, about, body), caseID)
 }
 
-func openEvidence(key vault.Key, caseID string, sealed []byte) (about, body []byte, err error) {
-	plain, err := key.Open(sealed, caseID)
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(plain) < evidenceHeaderSize || plain[0] != withBody && plain[0] != withNilBody {
-		return nil, nil, errors.New("the evidence of " + caseID + " is in an unknown format")
-	}
-	bodyAt := evidenceHeaderSize + int(binary.BigEndian.Uint32(plain[1:]))
-	if plain[0] == withBody {
-		body = plain[bodyAt:]
-	}
-	return plain[evidenceHeaderSize:bodyAt], body, nil
+// evidence is an arrival, opened. A large body has yet to be read from its parts.
+type evidence struct {
+	about, body []byte
+	parts       parts
+	largeSize   int
 }
 
-func openLetter(key vault.Key, caseID string, sealed []byte) (letter lazaret.DeadLetter, err error) {
-	about, body, err := openEvidence(key, caseID, sealed)
-	if err == nil {
-		err = json.Unmarshal(about, &letter)
+func openEvidence(key vault.Key, caseID string, sealed []byte) (e evidence, _ error) {
+	plain, err := key.Open(sealed, caseID)
+	if err != nil {
+		return e, err
 	}
-	letter.Message.Body = body
+	if len(plain) < evidenceHeaderSize || plain[0] < withBody || plain[0] > inParts {
+		return e, errors.New("the evidence of " + caseID + " is in an unknown format")
+	}
+	bodyAt := evidenceHeaderSize + int(binary.BigEndian.Uint32(plain[1:]))
+	switch e.about = plain[evidenceHeaderSize:bodyAt]; plain[0] {
+	case withBody:
+		e.body = plain[bodyAt:]
+	case inParts:
+		e.parts, e.largeSize = partsOf(key, caseID, sealed), int(binary.BigEndian.Uint64(plain[bodyAt:]))
+	}
+	return e, nil
+}
+
+func (e evidence) withoutBody() (letter lazaret.DeadLetter, err error) {
+	err = json.Unmarshal(e.about, &letter)
 	return letter, err
+}
+
+// bodyOf may wait for room in memory, so call it with no query open.
+func (s *Store) bodyOf(ctx context.Context, e evidence) ([]byte, error) {
+	if e.largeSize == 0 {
+		return e.body, nil
+	}
+	return s.joinParts(ctx, e.parts, e.largeSize)
 }
 
 // Bodies calls visit with the body of each of the cases that still has one, in any order.
 func (s *Store) Bodies(ctx context.Context, caseIDs []string, visit func(caseID string, body []byte)) error {
-	_, err := read(ctx, s, func(r *session) (struct{}, error) {
+	large, err := read(ctx, s, func(r *session) (large []evidence, _ error) {
 		var (
 			caseID          string
 			wrapped, sealed []byte
@@ -68,14 +87,25 @@ func (s *Store) Bodies(ctx context.Context, caseIDs []string, visit func(caseID 
 			FROM cases c WHERE c.id IN (SELECT value FROM json_each(?)) AND c.erased = ''`, list(caseIDs),
 		).each([]any{&caseID, &wrapped, &sealed}, func() {
 			key, err := s.keyset.OpenChild(wrapped, caseID)
-			if r.fail(err); err == nil {
-				_, body, err := openEvidence(key, caseID, sealed)
-				r.fail(err)
-				visit(caseID, body)
+			if r.fail(err); err != nil {
+				return
+			}
+			e, err := openEvidence(key, caseID, sealed)
+			if r.fail(err); e.largeSize > 0 {
+				large = append(large, e)
+			} else {
+				visit(caseID, e.body)
 			}
 		})
-		return struct{}{}, nil
+		return large, nil
 	})
+	for _, e := range large {
+		if body, err := s.bodyOf(ctx, e); err == nil {
+			visit(e.parts.caseID, body)
+		} else if !errors.Is(err, ErrErased) {
+			return err
+		}
+	}
 	return err
 }
 
@@ -98,27 +128,53 @@ func (s *session) keyOf(caseID string) vault.Key {
 	return key
 }
 
-// Letter returns a case's first arrival, which is what a replay sends.
+const (
+	firstArrival  = `SELECT sealed FROM arrivals WHERE case_id = ? ORDER BY seq LIMIT 1`
+	latestFailure = `SELECT sealed FROM arrivals WHERE case_id = ? AND kind <> 'occurrence' ORDER BY seq DESC LIMIT 1`
+)
+
+// Letter returns a case's first arrival, which is what a replay sends. A large one waits until
+// others have been dropped, so hold one at a time.
 func (s *Store) Letter(ctx context.Context, caseID string) (lazaret.DeadLetter, error) {
-	return s.letter(ctx, caseID, `SELECT sealed FROM arrivals WHERE case_id = ? ORDER BY seq LIMIT 1`)
+	return s.letter(ctx, caseID, firstArrival)
 }
 
 // LatestFailure returns the arrival that last put a case in Investigating.
 func (s *Store) LatestFailure(ctx context.Context, caseID string) (lazaret.DeadLetter, error) {
-	return s.letter(ctx, caseID, `SELECT sealed FROM arrivals WHERE case_id = ? AND kind <> 'occurrence' ORDER BY seq DESC LIMIT 1`)
+	return s.letter(ctx, caseID, latestFailure)
 }
 
-func (s *Store) letter(ctx context.Context, caseID, query string) (lazaret.DeadLetter, error) {
-	return read(ctx, s, func(r *session) (lazaret.DeadLetter, error) {
+// LatestFailureWithoutBody never waits for memory.
+func (s *Store) LatestFailureWithoutBody(ctx context.Context, caseID string) (lazaret.DeadLetter, error) {
+	e, err := s.evidence(ctx, caseID, latestFailure)
+	if err != nil {
+		return lazaret.DeadLetter{}, err
+	}
+	return e.withoutBody()
+}
+
+func (s *Store) letter(ctx context.Context, caseID, query string) (letter lazaret.DeadLetter, _ error) {
+	e, err := s.evidence(ctx, caseID, query)
+	if err == nil {
+		letter, err = e.withoutBody()
+	}
+	if err == nil {
+		letter.Message.Body, err = s.bodyOf(ctx, e)
+	}
+	return letter, err
+}
+
+func (s *Store) evidence(ctx context.Context, caseID, query string) (evidence, error) {
+	return read(ctx, s, func(r *session) (evidence, error) {
 		var sealed []byte
 		key := r.keyOf(caseID)
 		if !r.query(query, caseID).one(&sealed) {
-			return lazaret.DeadLetter{}, noSuchCase(caseID)
+			return evidence{}, noSuchCase(caseID)
 		}
 		if len(sealed) == 0 {
-			return lazaret.DeadLetter{}, ErrErased
+			return evidence{}, ErrErased
 		}
-		return openLetter(key, caseID, sealed)
+		return openEvidence(key, caseID, sealed)
 	})
 }
 
@@ -135,7 +191,9 @@ func (s *Store) Arrivals(ctx context.Context, caseID string) ([]lazaret.Arrival,
 			caseID, lazaret.MaxArrivalsShown-1,
 		).each([]any{&arrival.Kind, timeIn{&arrival.At}, &sealed}, func() {
 			if arrival.Failure = (lazaret.Failure{Reason: erasedText}); len(sealed) > 0 {
-				letter, err := openLetter(key, caseID, sealed)
+				e, err := openEvidence(key, caseID, sealed)
+				r.fail(err)
+				letter, err := e.withoutBody()
 				r.fail(err)
 				arrival.Failure = letter.Failure
 			}

@@ -43,6 +43,9 @@ func (s *Store) bodyDigest(body []byte) []byte {
 	if body == nil {
 		return s.digester.Digest()
 	}
+	if len(body) > partSize {
+		return s.largeBodyDigest(body)
+	}
 	var compact bytes.Buffer
 	if bytes.ContainsAny(body, " \t\r\n") && json.Compact(&compact, body) == nil {
 		body = compact.Bytes()

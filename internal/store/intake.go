@@ -106,6 +106,7 @@ func (t *tx) addArrival(a *admission, caseID string, kind lazaret.ArrivalKind) l
 	}
 	t.exec(`INSERT INTO arrivals (case_id, kind, delivery_key, at, sealed) VALUES (?, ?, ?, ?, ?)`,
 		caseID, kind, a.delivery, micros(t.now), a.proof)
+	t.keepParts(caseID, a.proof, a.Letter.Message.Body)
 	return lazaret.Receipt{CaseID: caseID, Result: kind}
 }
 

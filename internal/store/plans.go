@@ -78,11 +78,11 @@ func (s *Store) LatestPlanOfRule(ctx context.Context, source, rule string, lookB
 // plan reads all but the counts and the outlook, which a case's own steps do not need.
 func (s *session) plan(id string) (p Plan, err error) {
 	var terms []byte
-	if !s.query(`SELECT id, state, cases, digest, proposer, rule, proposed_at, started_at, expires_at, approvers, emergency,
+	if !s.query(`SELECT id, state, cases, digest, proposer, rule, proposed_at, started_at, expires_at, approvers, one_hand, emergency,
 			needs_review, rate, quiet_period, wave, sent, last_sent_at, outcomes, stop_reason, ended_at, body_ref, evidence_ref, sealed_terms
 		FROM plans WHERE id = ? AND state <> 'draft'`, id,
 	).one(&p.ID, &p.State, &p.Cases, &p.Digest, &p.Proposer, &p.Rule, timeIn{&p.ProposedAt}, timeIn{&p.StartedAt},
-		timeIn{&p.ApprovalExpires}, listIn{&p.Approvers}, &p.Emergency, &p.NeedsReview, &p.CurrentRate, &p.QuietPeriod,
+		timeIn{&p.ApprovalExpires}, listIn{&p.Approvers}, &p.NotIndependent, &p.Emergency, &p.NeedsReview, &p.CurrentRate, &p.QuietPeriod,
 		&p.Progress.Wave, &p.Progress.Sent, timeIn{&p.LastSentAt}, &p.outcomes, &p.StopReason, timeIn{&p.EndedAt}, &p.BodyRef, &p.EvidenceRef, &terms) {
 		return p, noSuchPlan(id)
 	}
@@ -119,6 +119,7 @@ func (s *session) wholePlan(id string) (Plan, error) {
 	progress.Wave, progress.Sent = p.Progress.Wave, p.Progress.Sent
 	p.Progress, p.Unclaimed = progress, unclaimed
 	s.query(`SELECT sealed_outlook FROM plans WHERE id = ?`, id).one(&outlook)
+	p.YetToErase = s.waitingErasures(p.Plan)
 	return p, openJSON(s.store, outlook, id, &p.Outlook)
 }
 

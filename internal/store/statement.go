@@ -31,7 +31,8 @@ func (s *Store) Balances(ctx context.Context, source string, since, until time.T
 	})
 }
 
-// Exception is a case that closed on a person's word, or a plan that ran without a second person.
+// Exception is a case that closed on a person's word, or a plan that ran without a second person,
+// or with one whom the first could have played.
 type Exception struct {
 	Kind, Source, PlanID, CaseID, Person, Reason string
 	At                                           time.Time
@@ -46,7 +47,9 @@ func (s *Store) Exceptions(ctx context.Context, source string, since, until time
 				FROM closings z JOIN cases c ON c.id = z.case_id WHERE z.attested_by <> ''
 			UNION ALL SELECT CASE WHEN emergency <> '' THEN 'emergency' WHEN rule <> '' THEN 'standing_plan' ELSE 'self_approved' END,
 				source, id, '', (SELECT string_agg(value, ', ') FROM json_each(approvers)), emergency, started_at, cases FROM plans
-				WHERE started_at > 0 AND (emergency <> '' OR rule <> '' OR proposer IN (SELECT value FROM json_each(approvers)))) exceptions
+				WHERE started_at > 0 AND (emergency <> '' OR rule <> '' OR proposer IN (SELECT value FROM json_each(approvers)))
+			UNION ALL SELECT 'not_independent', source, id, '', (SELECT string_agg(value, ', ') FROM json_each(approvers)), one_hand, started_at, cases
+				FROM plans WHERE started_at > 0 AND one_hand <> '') exceptions
 			WHERE at >= ? AND at < ? AND ? IN ('', source) ORDER BY at`, micros(since), micros(until), source),
 			func(e *Exception) []any {
 				return []any{&e.Kind, &e.Source, &e.PlanID, &e.CaseID, &e.Person, &e.Reason, timeIn{&e.At}, &e.Cases}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"crypto/sha256"
+	"regexp"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
@@ -12,6 +13,8 @@ const (
 	tokenFieldNames = `id, person, role, teams, sources, owned_by, makers, created_by, created_at, revoked_at`
 	tokenColumns    = `SELECT ` + tokenFieldNames + ` FROM tokens `
 )
+
+var tokenID = regexp.MustCompile(`^k-[0-9a-z]{16}$`)
 
 func tokenFields(t *lazaret.Token) []any {
 	return []any{
@@ -54,19 +57,26 @@ func (s *Store) Tokens(ctx context.Context) ([]lazaret.Token, error) {
 	})
 }
 
-// RevokeTokens revokes the token with that id, or all of that person's. One admin token always stays.
-func (s *Store) RevokeTokens(ctx context.Context, idOrPerson, revokedBy string) ([]lazaret.Token, error) {
+// RevokeTokens revokes the token with that id, or all of that person's, with their sign-ins at the
+// issuer if one is named. One admin token always stays.
+func (s *Store) RevokeTokens(ctx context.Context, idOrPerson, issuer, revokedBy string) ([]lazaret.Token, error) {
 	return change(ctx, s, func(t *tx) ([]lazaret.Token, error) {
 		revoked := all(t.query(`UPDATE tokens SET revoked_at = ?1, revoked_by = ?2 WHERE (id = ?3 OR person = ?3) AND revoked_at = 0
 			RETURNING `+tokenFieldNames, micros(t.now), revokedBy, idOrPerson), tokenFields)
-		if len(revoked) == 0 {
+		ofPerson := !tokenID.MatchString(idOrPerson)
+		if len(revoked) == 0 && (!ofPerson || issuer == "") {
 			return nil, lazaret.Refuse(lazaret.ErrNotFound, "no live token has the id or the person %q; `lazaret token list` shows them", idOrPerson)
 		}
-		if !t.query(`SELECT 1 FROM tokens WHERE role = 'admin' AND revoked_at = 0`).one(new(int)) {
+		if !t.query(`SELECT 1 FROM tokens WHERE role = 'admin' AND revoked_at = 0 LIMIT 1`).one(new(int)) {
 			return nil, lazaret.Refuse(lazaret.ErrConflict, "that would revoke the last admin token; create another first")
 		}
 		for _, token := range revoked {
 			t.record(Event{Step: lazaret.StepChanged, Person: revokedBy, Summary: revokedBy + " revoked " + describeToken(token)})
+		}
+		if ofPerson && issuer != "" {
+			t.exec(`INSERT INTO revocations (person, at) VALUES (?1, ?2) ON CONFLICT (person) DO UPDATE SET at = ?2`, idOrPerson, micros(t.now))
+			t.record(Event{Step: lazaret.StepChanged, Person: revokedBy, Summary: revokedBy + " ended the sign-ins of " + idOrPerson + " at " + issuer})
+			revoked = append(revoked, lazaret.Token{ID: "oidc:*", TokenRequest: lazaret.TokenRequest{Person: idOrPerson}, CreatedBy: issuer, RevokedAt: t.now})
 		}
 		return revoked, nil
 	})

@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/tink-crypto/tink-go/v2/aead"
@@ -66,6 +67,14 @@ func ParseMasterKey(text string) (Key, error) {
 func keyFrom(secret []byte) (Key, error) {
 	cipher, err := subtle.NewAESGCM(secret)
 	return Key{cipher}, err
+}
+
+// KeyOf derives a key for one purpose from a random secret.
+func KeyOf(secret, purpose string) Key {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(purpose))
+	key, _ := keyFrom(mac.Sum(nil)) // It has the right size.
+	return key
 }
 
 // NewKeyset returns a fresh keyset, wrapped by the master key.
@@ -143,6 +152,19 @@ func (d Digester) Digest(parts ...[]byte) []byte {
 	for _, part := range parts {
 		mac.Write(binary.BigEndian.AppendUint64(nil, uint64(len(part))))
 		mac.Write(part)
+	}
+	return mac.Sum(nil)[:16]
+}
+
+// DigestPieces is the Digest of one part, which comes in pieces.
+func (d Digester) DigestPieces(pieces iter.Seq[[]byte]) []byte {
+	mac, size := hmac.New(sha256.New, d), 0
+	for piece := range pieces {
+		size += len(piece)
+	}
+	mac.Write(binary.BigEndian.AppendUint64(nil, uint64(size)))
+	for piece := range pieces {
+		mac.Write(piece)
 	}
 	return mac.Sum(nil)[:16]
 }

@@ -1,5 +1,5 @@
-// Package bulk bounds the memory that large bodies take together.
-package bulk
+// Package memory bounds the memory that large bodies take together.
+package memory
 
 import (
 	"context"
