@@ -94,7 +94,8 @@ func TestAPeriodsStatementBalancesAndShowsTampering(t *testing.T) {
 	for _, row := range rows[1:] {
 		lines = append(lines, strings.TrimSpace(strings.Join([]string{row[0], row[3], row[6], row[7]}, " ")))
 	}
-	require.Equal(t, []string{"opening 3", "arrived 2", "resolved 1", "discarded 1", "closing 3", "emergency 1 admin '=1+1", "attested 1 bob"}, lines)
+	require.Equal(t, []string{"opening 3", "arrived 2", "resolved 1", "discarded 1", "closing 3", "emergency 1 admin '=1+1", "attested 1 bob",
+		"not_independent 1 bob admin made tokens of both alice and bob"}, lines)
 
 	digest := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 	origin, err := s.Bob.CheckAuditExport(ctx, digest(export.CSV))

@@ -26,6 +26,7 @@ type Claims struct {
 	Issuer   string   `json:"iss"`
 	Audience string   `json:"aud"`
 	Subject  string   `json:"sub"`
+	IssuedAt int64    `json:"iat"`
 	Expires  int64    `json:"exp"`
 	Email    string   `json:"email"`
 	Verified bool     `json:"email_verified"`
@@ -63,7 +64,7 @@ func Start(tb testing.TB) *Issuer {
 
 // Person returns valid claims.
 func (i *Issuer) Person(email string, groups ...string) Claims {
-	return Claims{Issuer: i.URL, Audience: ClientID, Subject: email, Expires: time.Now().Add(time.Hour).Unix(), Email: email, Verified: true, Groups: groups}
+	return Claims{Issuer: i.URL, Audience: ClientID, Subject: email, IssuedAt: time.Now().Unix(), Expires: time.Now().Add(time.Hour).Unix(), Email: email, Verified: true, Groups: groups}
 }
 
 // Sign returns an ID token.
