@@ -109,7 +109,7 @@ func (d database) prepare(ctx context.Context, dir datadir.Dir) (f openFile, _ e
 		return f, err
 	}
 	f.connection, err = keepStatements(f.plugin, "file:"+f.settings.DatabaseName+"?mode=rw&_time_format=sqlite&_pragma=busy_timeout(10000)"+
-		"&_pragma=journal_mode(WAL)&_pragma=synchronous("+d.synchronous+")&_pragma=cache_size(-16384)&_pragma=wal_autocheckpoint(8000)&_pragma=temp_store(MEMORY)")
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous("+d.synchronous+")&_pragma=cache_size(-16384)&_pragma=wal_autocheckpoint(4000)&_pragma=temp_store(MEMORY)")
 	return f, err
 }
 
@@ -119,7 +119,8 @@ func (d database) create(ctx context.Context, dir datadir.Dir) error {
 	if err := schema.SetupSchemaOnDB(statements); err != nil {
 		return err
 	}
-	script := "PRAGMA journal_mode = MEMORY; BEGIN; CREATE TABLE lazaret_schema (version TEXT NOT NULL);\n" +
+	// A batch of history is often over 2 KB, and would have a page of the default size to itself.
+	script := "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY; BEGIN; CREATE TABLE lazaret_schema (version TEXT NOT NULL);\n" +
 		"INSERT INTO lazaret_schema VALUES ('" + d.version + "');\n"
 	for _, statement := range statements.all {
 		if d.wants(statement) {

@@ -132,7 +132,7 @@ func (e *Engine) Start(on Temporal) error {
 	}
 	temporal := on.Client
 	ctx, cancel := context.WithCancel(context.Background())
-	const pollers = 8
+	const pollers = 32
 	worker := temporalworker.New(temporal, starter.TaskQueue, temporalworker.Options{
 		Identity:                         e.identity(),
 		BackgroundActivityContext:        ctx,

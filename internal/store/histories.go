@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/lazaret-dlq/lazaret"
 )
 
@@ -62,17 +64,25 @@ func (t *tx) keepHistory(c Uncopied) {
 	t.exec(`UPDATE plans SET copied = 1 WHERE id = ?`, c.ID)
 }
 
+// A history's facts repeat their ids and field names, and pack to a third. The options are valid, so neither call fails.
+var (
+	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<16))
+	unpacker, _ = zstd.NewReader(nil)
+)
+
 func (t *tx) keepFacts(name string, entries []lazaret.AuditEntry) {
 	facts, err := json.Marshal(entries)
 	t.fail(err)
-	t.exec(`INSERT INTO histories (workflow_id, facts) VALUES (?, ?) ON CONFLICT DO NOTHING`, name, facts)
+	t.exec(`INSERT INTO histories (workflow_id, facts) VALUES (?, ?) ON CONFLICT DO NOTHING`, name, packer.EncodeAll(facts, nil))
 }
 
 // History returns the copy of a workflow's facts, or none.
 func (s *Store) History(ctx context.Context, workflowID string) ([]lazaret.AuditEntry, error) {
 	return read(ctx, s, func(r *session) (entries []lazaret.AuditEntry, _ error) {
-		var facts []byte
-		if r.query(`SELECT facts FROM histories WHERE workflow_id = ?`, workflowID).one(&facts) {
+		var packed []byte
+		if r.query(`SELECT facts FROM histories WHERE workflow_id = ?`, workflowID).one(&packed) {
+			facts, err := unpacker.DecodeAll(packed, nil)
+			r.fail(err)
 			r.fail(json.Unmarshal(facts, &entries))
 		}
 		for i := range entries {

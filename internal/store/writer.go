@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 )
 
@@ -99,6 +100,8 @@ func (w *writer) run() {
 }
 
 func (w *writer) gather(first job) []job {
+	// On a busy machine this lets other writes catch up. On an idle one it returns at once.
+	runtime.Gosched()
 	group := []job{first}
 	for len(group) < maxGroup {
 		select {
