@@ -2,90 +2,124 @@ package consumer
 
 import (
 	"context"
-	"crypto/sha256"
+	"hash/maphash"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/sony/gobreaker"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 )
 
 // maxFailed bounds the failed messages that are remembered. One that is forgotten counts again.
 const maxFailed = 10_000
 
+// standing is what the breaker makes of the consumer after an attempt.
+type standing int
+
+const (
+	running standing = iota
+	paused
+	// pausedTooLong is given once a pause. That attempt's message goes to Lazaret, which alerts.
+	pausedTooLong
+)
+
 // breaker pauses the consumer when the fault is more likely its own than the messages'.
 type breaker struct {
-	pause   time.Duration
-	circuit *gobreaker.TwoStepCircuitBreaker
+	Breaker
+	log  *slog.Logger
+	seed maphash.Seed
+	// open changes under mu, and is read without it.
+	open atomic.Bool
 
-	mu sync.Mutex
-	// latest is the outcome that is being recorded.
-	latest outcome
+	mu                  sync.Mutex
+	windowEnd           time.Time
+	successes, failures int
 	// inARow outlasts the window, since on an ordered stream failures come slowly.
 	inARow int
 	// failed are the messages that have been counted. Their attempts cannot tell: they may predate this process.
-	failed map[[sha256.Size]byte]bool
+	failed            map[uint64]bool
+	openedAt, probeAt time.Time
+	alerted           bool
 }
 
 func newBreaker(settings Breaker, log *slog.Logger) *breaker {
-	b := &breaker{pause: settings.Pause, failed: map[[sha256.Size]byte]bool{}}
-	b.circuit = gobreaker.NewTwoStepCircuitBreaker(gobreaker.Settings{
-		Interval: settings.Window, Timeout: settings.Pause,
-		ReadyToTrip: func(counts gobreaker.Counts) bool {
-			return b.latest.kind == unauthorized || b.inARow >= settings.Failures ||
-				int(counts.TotalFailures) >= settings.Failures && counts.TotalFailures > counts.TotalSuccesses
-		},
-		OnStateChange: func(_ string, from, to gobreaker.State) {
-			switch {
-			case from == gobreaker.StateClosed:
-				log.Error("the consumer is paused", "reason", b.latest.reason, "cause", presentable(b.latest.Error(), maxDescription))
-			case to == gobreaker.StateClosed:
-				clear(b.failed) // Only record closes the circuit, and it holds mu.
-				log.Info("the consumer has resumed")
-			default:
-				return
-			}
-			if settings.OnChange != nil {
-				settings.OnChange(to != gobreaker.StateClosed)
-			}
-		},
-	})
-	return b
+	return &breaker{Breaker: settings, log: log, seed: maphash.MakeSeed(), failed: map[uint64]bool{}}
 }
 
-// record counts an outcome, and reports whether the consumer is now paused.
-func (b *breaker) record(result outcome, message Message) (paused bool) {
-	id := identity(message)
+// record counts the outcome of an attempt that began then.
+func (b *breaker) record(result *outcome, message *Message, began time.Time) standing {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.latest = result
-	healthy := result.kind == done || result.kind == stale
+	if began.After(b.windowEnd) {
+		b.windowEnd, b.successes, b.failures = began.Add(b.Window), 0, 0
+	}
+	if result.kind == done || result.kind == stale {
+		return b.succeed(message, began)
+	}
+	return b.fail(result, message, began)
+}
+
+func (b *breaker) succeed(message *Message, began time.Time) standing {
+	b.successes, b.inARow = b.successes+1, 0
+	if len(b.failed) > 0 {
+		delete(b.failed, b.identity(message))
+	}
+	switch {
+	case !b.open.Load():
+	case began.Before(b.probeAt):
+		return paused
+	default:
+		clear(b.failed)
+		b.successes, b.failures = 0, 0
+		b.log.Info("the consumer has resumed")
+		b.turn(false)
+	}
+	return running
+}
+
+func (b *breaker) fail(result *outcome, message *Message, began time.Time) standing {
 	// One message that keeps failing is not most messages failing.
-	if !healthy && b.failed[id] && result.kind != unauthorized && b.circuit.State() == gobreaker.StateClosed {
-		return false
-	}
-	if healthy {
-		delete(b.failed, id)
-	} else {
+	if id := b.identity(message); !b.failed[id] {
 		b.remember(id)
+		b.failures, b.inARow = b.failures+1, b.inARow+1
+	} else if !b.open.Load() && result.kind != unauthorized {
+		return running
 	}
-	if b.inARow++; healthy {
-		b.inARow = 0
+	now := time.Now()
+	switch {
+	case b.open.Load() && began.Before(b.probeAt):
+	case b.open.Load():
+		b.probeAt = now.Add(b.Pause)
+		// A failure that nobody marked is probably a bug, and waiting does not fix one.
+		if !b.alerted && (result.kind == unknown || now.Sub(b.openedAt) >= b.AlertAfter) {
+			b.alerted = true
+			return pausedTooLong
+		}
+	case result.kind == unauthorized || b.inARow >= b.Failures || b.failures >= b.Failures && b.failures > b.successes:
+		b.openedAt, b.probeAt, b.alerted = now, now.Add(b.Pause), false
+		b.log.Error("the consumer is paused", "reason", result.reason, "cause", presentable(result.Error(), maxDescription))
+		b.turn(true)
+	default:
+		return running
 	}
-	if report, err := b.circuit.Allow(); err == nil {
-		report(healthy)
-	}
-	return b.circuit.State() != gobreaker.StateClosed
+	return paused
 }
 
-func identity(message Message) [sha256.Size]byte {
+func (b *breaker) turn(open bool) {
+	if b.open.Store(open); b.OnChange != nil {
+		b.OnChange(open)
+	}
+}
+
+func (b *breaker) identity(message *Message) uint64 {
 	if message.ID == "" {
-		return sha256.Sum256(message.Body)
+		return maphash.Bytes(b.seed, message.Body)
 	}
-	return sha256.Sum256([]byte(message.ID))
+	return maphash.String(b.seed, message.ID)
 }
 
-func (b *breaker) remember(id [sha256.Size]byte) {
+func (b *breaker) remember(id uint64) {
 	if len(b.failed) >= maxFailed {
 		for other := range b.failed {
 			delete(b.failed, other)
@@ -97,19 +131,13 @@ func (b *breaker) remember(id [sha256.Size]byte) {
 
 // admit waits out a pause, and reports whether the next message is a probe.
 func (b *breaker) admit(ctx context.Context) (probe bool) {
-	for {
-		if state := b.circuit.State(); state != gobreaker.StateOpen || !sleep(ctx, b.pause/10) {
-			return state != gobreaker.StateClosed
+	for b.open.Load() {
+		b.mu.Lock()
+		left := time.Until(b.probeAt)
+		b.mu.Unlock()
+		if left <= 0 || !pause.For(ctx, left) {
+			return true
 		}
 	}
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return false
 }

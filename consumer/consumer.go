@@ -9,14 +9,15 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 )
 
 const (
 	receivePause = time.Second
-	// The pause between tries of a settlement doubles between these.
-	firstSettlePause = 100 * time.Millisecond
-	maxSettlePause   = 10 * time.Second
+	turn         = 5 * time.Millisecond
 )
 
 // Handler does a message's work, and must return once its context ends. It may be given a message
@@ -29,7 +30,7 @@ func Run(ctx context.Context, transport Transport, handle Handler, options Optio
 	options = options.withDefaults()
 	err := options.validate(transport.Ordered())
 	if err == nil {
-		r := &runner{Options: options, handle: handle, breaker: newBreaker(options.Breaker, options.Logger)}
+		r := &runner{Options: options, handle: handle, breaker: newBreaker(options.Breaker, options.Logger), started: time.Now()}
 		r.run(ctx, transport)
 	}
 	return errors.Join(err, callBroker(ctx, transport.Close))
@@ -39,28 +40,34 @@ type runner struct {
 	Options
 	handle  Handler
 	breaker *breaker
+	// probing lets one probe go at a time.
+	probing sync.Mutex
+	// waiting counts the deliveries that no worker has yet.
+	waiting atomic.Int32
+	started time.Time
 }
 
+// run receives until ctx ends. Handlers and settlements go on until working does.
 func (r *runner) run(ctx context.Context, transport Transport) {
 	working, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
 	defer context.AfterFunc(ctx, func() {
-		sleep(working, r.ShutdownGrace)
+		pause.For(working, r.ShutdownGrace)
 		interrupt()
 	})()
 
 	arrived := make(chan *lease)
 	var workers sync.WaitGroup
-	var probing sync.Mutex
 	for range r.Concurrency {
 		workers.Go(func() {
 			for delivery := range arrived {
-				r.settle(working, delivery, r.attemptInTurn(ctx, working, delivery.Message(), &probing))
+				r.waiting.Add(-1)
+				r.work(ctx, working, delivery)
 			}
 		})
 	}
 	for ctx.Err() == nil {
-		for _, delivery := range r.receive(ctx, transport) {
+		for _, delivery := range r.receive(ctx, working, transport) {
 			arrived <- delivery
 		}
 	}
@@ -68,103 +75,82 @@ func (r *runner) run(ctx context.Context, transport Transport) {
 	workers.Wait()
 }
 
-func (r *runner) receive(ctx context.Context, transport Transport) []*lease {
+func (r *runner) receive(ctx, working context.Context, transport Transport) []*lease {
 	deliveries, err := transport.Receive(ctx, r.Concurrency)
 	if err != nil && ctx.Err() == nil {
 		r.Logger.Error("messages could not be received", "cause", err)
-		sleep(ctx, receivePause)
+		pause.For(ctx, receivePause)
 	}
 	leases := make([]*lease, len(deliveries))
 	for i, delivery := range deliveries {
-		leases[i] = newLease(ctx, delivery, r.Logger)
+		leases[i] = newLease(working, delivery, r.Logger)
 	}
+	r.waiting.Add(int32(len(leases)))
 	return leases
 }
 
-// settlement is a decision with its grounds.
-type settlement struct {
-	decision
-	result outcome
-	at     time.Time
+// work settles a delivery. It stays with a stream that has more in memory, for a turn if others
+// are waiting: a change of goroutine costs several times what a quick handler does.
+func (r *runner) work(ctx, working context.Context, delivery *lease) {
+	stream, isStream := delivery.Delivery.(Stream)
+	for began := r.now(); ; {
+		s, at := r.attemptInTurn(ctx, working, delivery.Message())
+		switch {
+		case s != nil:
+			r.settle(working, delivery, *s)
+		case !isStream || r.waiting.Load() > 0 && at.Sub(began) > turn:
+			r.settle(working, delivery, settlement{decision: decision{action: complete}})
+		case stream.Advance():
+			continue
+		}
+		return
+	}
 }
 
-// attemptInTurn runs the handler once the breaker allows it. Probes go one at a time.
-func (r *runner) attemptInTurn(ctx, working context.Context, message Message, probing *sync.Mutex) settlement {
+// now reads one clock, where time.Now reads two.
+func (r *runner) now() time.Time { return r.started.Add(time.Since(r.started)) }
+
+// attemptInTurn runs the handler once the breaker allows it. It returns no settlement for a
+// message that is complete.
+func (r *runner) attemptInTurn(ctx, working context.Context, message Message) (_ *settlement, began time.Time) {
 	if r.breaker.admit(ctx) {
-		probing.Lock()
+		r.probing.Lock()
 		if r.breaker.admit(ctx) {
-			defer probing.Unlock()
+			defer r.probing.Unlock()
 		} else {
-			probing.Unlock()
+			r.probing.Unlock()
 		}
 	}
-	handBack := settlement{decision: decision{action: release}}
-	if ctx.Err() != nil {
-		return handBack
+	if began = r.now(); ctx.Err() != nil {
+		return &settlement{decision: decision{action: release}}, began
 	}
-	result := r.attempt(working, message)
-	if ctx.Err() != nil && result.kind.mayHeal() {
-		return handBack
+	var result outcome
+	r.attempt(&lateContext{parent: working, deadline: began.Add(r.Timeout)}, &message, &result)
+	if result.kind.mayHeal() && ctx.Err() != nil {
+		return &settlement{decision: decision{action: release}}, began
 	}
-	paused, now := r.breaker.record(result, message), time.Now()
-	return settlement{r.decide(result, message.History, paused, now), result, now}
+	standing := r.breaker.record(&result, &message, began)
+	if result.kind == done {
+		return nil, began
+	}
+	if standing == pausedTooLong {
+		result.cause = fmt.Errorf("the consumer is paused: %w", result.cause)
+	}
+	now := time.Now()
+	return &settlement{r.decide(result, message.History, standing, now), result, now}, began
 }
 
 // attempt waits for a handler that overruns, since a retry beside it could double its effect.
-func (r *runner) attempt(ctx context.Context, message Message) (result outcome) {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
-	defer cancel()
+func (r *runner) attempt(ctx *lateContext, message *Message, result *outcome) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			result = outcome{reason: ReasonPanic, cause: fmt.Errorf("panic: %v", cause), stack: string(debug.Stack())}
+			*result = outcome{reason: ReasonPanic, cause: fmt.Errorf("panic: %v", cause), stack: string(debug.Stack())}
 		}
+		ctx.end()
 	}()
-	err := r.handle(ctx, message)
-	return outcomeOf(err, errors.Is(ctx.Err(), context.DeadlineExceeded))
-}
-
-// settle outlasts a broker's refusals. Handing the message back would run its handler again, and
-// spend a delivery limit that may end in its loss.
-func (r *runner) settle(ctx context.Context, delivery *lease, s settlement) {
-	call, id := r.callFor(delivery, s), delivery.Message().ID
-	for pause := firstSettlePause; ; pause = min(2*pause, maxSettlePause) {
-		err := delivery.settle(ctx, call, false)
-		if err == nil {
-			return
-		}
-		if errors.Is(err, ErrGone) {
-			r.Logger.Error("the broker took back an unsettled message", "message_id", id, "cause", err)
-			return
-		}
-		r.Logger.Warn("a message could not be settled", "message_id", id, "cause", err, "next_try_in", pause)
-		if !sleep(ctx, pause) {
-			break
-		}
+	if err := r.handle(ctx, *message); err != nil {
+		*result = outcomeOf(err, errors.Is(ctx.Err(), context.DeadlineExceeded))
+	} else {
+		result.kind = done
 	}
-	err := delivery.settle(ctx, delivery.Release, true)
-	r.Logger.Error("an unsettled message will be delivered again", "message_id", id, "handed_back", err == nil)
-}
-
-func (r *runner) callFor(delivery Delivery, s settlement) func(context.Context) error {
-	switch s.action {
-	case complete:
-		return delivery.Complete
-	case release:
-		return delivery.Release
-	}
-	evidence := Evidence{
-		History: s.history, LastFailedAt: s.at, Reason: s.result.reason, Consumer: r.Name, Version: r.Version,
-		Description: presentable(s.result.Error(), maxDescription), Stack: presentable(s.result.stack, maxStack),
-	}
-	log := r.Logger.With("message_id", delivery.Message().ID, "reason", evidence.Reason, "attempts", evidence.Attempts, "cause", evidence.Description)
-	switch s.action {
-	case deadLetter:
-		log.Warn("dead-lettering a message")
-		return func(ctx context.Context) error { return delivery.DeadLetter(ctx, evidence) }
-	case stopKey:
-		log.Error("a message has stopped its key", "next_attempt_in", s.delay)
-	default:
-		log.Info("retrying a message", "next_attempt_in", s.delay)
-	}
-	return func(ctx context.Context) error { return delivery.Retry(ctx, s.delay, s.history) }
 }

@@ -25,7 +25,7 @@ type decision struct {
 
 // decide is the decision table. While the consumer is paused a failure says little about the
 // message, so it spends no attempt.
-func (o Options) decide(result outcome, history History, paused bool, now time.Time) decision {
+func (o Options) decide(result outcome, history History, standing standing, now time.Time) decision {
 	if result.kind == done || result.kind == stale && o.Stale == CompleteStale {
 		return decision{action: complete}
 	}
@@ -34,9 +34,9 @@ func (o Options) decide(result outcome, history History, paused bool, now time.T
 	}
 	spent := History{Attempts: history.Attempts + 1, FirstFailedAt: history.FirstFailedAt}
 	delay := max(o.Retry.backoff(spent.Attempts), result.retryAfter)
-	inTime := result.kind.mayHeal() && now.Add(delay).Sub(history.FirstFailedAt) <= o.Retry.MaxAge
+	inTime := result.kind.mayHeal() && standing != pausedTooLong && now.Add(delay).Sub(history.FirstFailedAt) <= o.Retry.MaxAge
 	switch {
-	case inTime && paused:
+	case inTime && standing == paused:
 		return decision{retry, delay, history}
 	case inTime && spent.Attempts < o.Retry.limit(result.kind):
 		return decision{retry, delay, spent}

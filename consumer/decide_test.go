@@ -16,22 +16,24 @@ func TestDecisions(t *testing.T) {
 		options  Options
 		err      error
 		history  History
-		paused   bool
+		standing standing
 		action   action
 		attempts int
 	}{
-		"a stale message is kept":            {err: Stale(cause), action: deadLetter, attempts: 1},
-		"or completed, by policy":            {options: Options{Stale: CompleteStale}, err: Stale(cause), action: complete},
-		"a mark is found under wrapping":     {err: fmt.Errorf("charge: %w", Uncertain(cause)), action: deadLetter, attempts: 1},
-		"the outer mark wins":                {err: Transient(Permanent("no", cause)), action: retry, attempts: 1},
-		"age ends the retries":               {err: Transient(cause), history: old, action: deadLetter, attempts: 2},
-		"a pause spends no attempt":          {err: cause, history: History{Attempts: 2}, paused: true, action: retry, attempts: 2},
-		"a probe is not tried for ever":      {err: cause, history: old, paused: true, action: deadLetter, attempts: 2},
-		"a key is stopped":                   {options: Options{Order: StopKey}, err: Permanent("no", cause), action: stopKey, attempts: 1},
-		"an uncertain effect never reruns":   {options: Options{Order: StopKey}, err: Uncertain(cause), paused: true, action: deadLetter, attempts: 1},
-		"a mark on nothing is not a success": {err: Transient(nil), action: retry, attempts: 1},
+		"a stale message is kept":              {err: Stale(cause), action: deadLetter, attempts: 1},
+		"or completed, by policy":              {options: Options{Stale: CompleteStale}, err: Stale(cause), action: complete},
+		"a mark is found under wrapping":       {err: fmt.Errorf("charge: %w", Uncertain(cause)), action: deadLetter, attempts: 1},
+		"the outer mark wins":                  {err: Transient(Permanent("no", cause)), action: retry, attempts: 1},
+		"age ends the retries":                 {err: Transient(cause), history: old, action: deadLetter, attempts: 2},
+		"a pause spends no attempt":            {err: cause, history: History{Attempts: 2}, standing: paused, action: retry, attempts: 2},
+		"a probe is not tried for ever":        {err: cause, history: old, standing: paused, action: deadLetter, attempts: 2},
+		"a long pause gives up one probe":      {err: Transient(cause), standing: pausedTooLong, action: deadLetter, attempts: 1},
+		"but not one that must keep its place": {options: Options{Order: StopKey}, err: cause, standing: pausedTooLong, action: stopKey, attempts: 1},
+		"a key is stopped":                     {options: Options{Order: StopKey}, err: Permanent("no", cause), action: stopKey, attempts: 1},
+		"an uncertain effect never reruns":     {options: Options{Order: StopKey}, err: Uncertain(cause), standing: paused, action: deadLetter, attempts: 1},
+		"a mark on nothing is not a success":   {err: Transient(nil), action: retry, attempts: 1},
 	} {
-		decided := row.options.withDefaults().decide(outcomeOf(row.err, false), row.history, row.paused, now)
+		decided := row.options.withDefaults().decide(outcomeOf(row.err, false), row.history, row.standing, now)
 		require.Equal(t, row.action, decided.action, name)
 		require.Equal(t, row.attempts, decided.history.Attempts, name)
 	}
@@ -60,7 +62,7 @@ func TestOneMessageThatKeepsFailingPausesNothing(t *testing.T) {
 	options := Options{}.withDefaults()
 	b := newBreaker(options.Breaker, options.Logger)
 	for attempts := range 100 {
-		require.False(t, b.record(outcome{kind: transient}, Message{ID: "event", History: History{Attempts: attempts}}))
+		require.Equal(t, running, b.record(&outcome{kind: transient}, &Message{ID: "event", History: History{Attempts: attempts}}, time.Now()))
 	}
 }
 
@@ -68,4 +70,5 @@ func TestOptionsAreChecked(t *testing.T) {
 	require.ErrorContains(t, Options{}.validate(false), "Name")
 	require.ErrorContains(t, Options{Name: "a", Timeout: -1}.validate(false), "negative")
 	require.ErrorContains(t, Options{Name: "a"}.validate(true), "set Order")
+	require.ErrorContains(t, Options{Name: "a", Order: StopKey}.validate(true), "needs Report")
 }

@@ -18,8 +18,8 @@ const (
 // History is what a message carries from one attempt to the next.
 type History struct {
 	// Attempts counts those that have failed.
-	Attempts      int
-	FirstFailedAt time.Time
+	Attempts      int       `json:"attempts,omitzero"`
+	FirstFailedAt time.Time `json:"first_failed_at,omitzero"`
 }
 
 // ReadHistory undoes History.Headers. What is malformed counts as missing.

@@ -6,10 +6,16 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 )
 
-// shortestRenewal guards against a clock that makes a lock look over before it began.
-const shortestRenewal = 100 * time.Millisecond
+const (
+	// shortestRenewal guards against a clock that makes a lock look over before it began.
+	shortestRenewal = 100 * time.Millisecond
+	callTimeout     = 30 * time.Second
+	lastCallTimeout = 3 * time.Second
+)
 
 // lease keeps a delivery's lock from its arrival to its settlement.
 type lease struct {
@@ -50,23 +56,39 @@ func newLease(ctx context.Context, delivery Delivery, log *slog.Logger) *lease {
 	return l
 }
 
-// settle ends the lease if the call works or is the last, or if the delivery is gone.
-func (l *lease) settle(ctx context.Context, call func(context.Context) error, last bool) error {
+// settle ends the lease if the call works, or if the delivery is gone.
+func (l *lease) settle(ctx context.Context, call func(context.Context) error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err := callBroker(ctx, call)
 	if err != nil {
 		err = errors.Join(err, l.lost)
 	}
-	if l.ended = err == nil || last || errors.Is(err, ErrGone); l.ended && l.timer != nil {
-		l.timer.Stop()
+	if err == nil || errors.Is(err, ErrGone) {
+		l.stop()
 	}
 	return err
 }
 
-// callBroker outlives a shutdown, so that finished work is still settled.
+func (l *lease) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stop()
+}
+
+func (l *lease) stop() {
+	if l.ended = true; l.timer != nil {
+		l.timer.Stop()
+	}
+}
+
+// callBroker outlives a shutdown by a little, so that finished work is still settled.
 func callBroker(ctx context.Context, call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	calling, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	return call(ctx)
+	defer context.AfterFunc(ctx, func() {
+		pause.For(calling, lastCallTimeout)
+		cancel()
+	})()
+	return call(calling)
 }

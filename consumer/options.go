@@ -2,9 +2,12 @@ package consumer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"time"
+
+	"github.com/lazaret-dlq/lazaret"
 )
 
 // Options configure Run. All but Name have defaults.
@@ -22,6 +25,9 @@ type Options struct {
 	Stale         StalePolicy
 	// Order must be chosen for an ordered transport.
 	Order OrderPolicy
+	// Report gives Lazaret a copy of a message that has stopped its key, after each attempt, so
+	// that it has a case. StopKey requires it. Call Report of package client in it.
+	Report func(ctx context.Context, letter lazaret.DeadLetter) error
 	// Logger defaults to slog's.
 	Logger *slog.Logger
 }
@@ -46,6 +52,9 @@ type Breaker struct {
 	Window time.Duration
 	// Pause is the time between probes. The default is 30 seconds.
 	Pause time.Duration
+	// AlertAfter is how long a pause for transient or unauthorized failures lasts before one probe is
+	// dead-lettered, so that Lazaret alerts. For an unmarked failure the first is. The default is 5 minutes.
+	AlertAfter time.Duration
 	// OnChange hears of each pause and each resumption. It must not block.
 	OnChange func(paused bool)
 }
@@ -66,7 +75,7 @@ type OrderPolicy int
 const (
 	// SkipAndQuarantine dead-letters the message, and lets the later ones overtake it.
 	SkipAndQuarantine OrderPolicy = iota + 1
-	// StopKey leaves it in their way, and tries it again every Retry.MaxDelay. A stale message and
+	// StopKey leaves it in their way, reports it, and tries it again every Retry.MaxDelay. A stale message and
 	// an uncertain effect, which must not run again, are still dead-lettered.
 	StopKey
 )
@@ -83,6 +92,7 @@ func (o Options) withDefaults() Options {
 	o.Breaker.Failures = cmp.Or(o.Breaker.Failures, 10)
 	o.Breaker.Window = cmp.Or(o.Breaker.Window, time.Minute)
 	o.Breaker.Pause = cmp.Or(o.Breaker.Pause, 30*time.Second)
+	o.Breaker.AlertAfter = cmp.Or(o.Breaker.AlertAfter, 5*time.Minute)
 	o.Logger = cmp.Or(o.Logger, slog.Default()).With("consumer", o.Name)
 	return o
 }
@@ -92,12 +102,14 @@ func (o Options) validate(ordered bool) error {
 	case o.Name == "":
 		return errors.New("consumer: Name is required")
 	case min(o.Concurrency, o.Retry.Attempts, o.Retry.UnknownAttempts, o.Breaker.Failures) < 0,
-		min(o.Timeout, o.ShutdownGrace, o.Retry.FirstDelay, o.Retry.MaxDelay, o.Retry.MaxAge, o.Breaker.Window, o.Breaker.Pause) < 0:
+		min(o.Timeout, o.ShutdownGrace, o.Retry.FirstDelay, o.Retry.MaxDelay, o.Retry.MaxAge, o.Breaker.Window, o.Breaker.Pause, o.Breaker.AlertAfter) < 0:
 		return errors.New("consumer: no count or duration may be negative")
 	case ordered && o.Order != StopKey && o.Order != SkipAndQuarantine:
 		return errors.New("consumer: this stream is ordered, so set Order to StopKey or SkipAndQuarantine")
 	case !ordered && o.Order == StopKey:
 		return errors.New("consumer: StopKey needs an ordered stream, and this one is not")
+	case o.Order == StopKey && o.Report == nil:
+		return errors.New("consumer: StopKey needs Report, or nobody would hear of a stopped key")
 	}
 	return nil
 }

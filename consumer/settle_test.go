@@ -58,3 +58,52 @@ func TestASettlementIsTriedUntilItCannotWork(t *testing.T) {
 		})
 	}
 }
+
+// silent is a broker that has one message, and then answers nothing.
+type silent struct {
+	Delivery
+	given bool
+}
+
+func hang(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func (*silent) Message() Message                   { return Message{} }
+func (*silent) Ordered() bool                      { return false }
+func (*silent) Complete(ctx context.Context) error { return hang(ctx) }
+func (*silent) Release(ctx context.Context) error  { return hang(ctx) }
+func (*silent) Close(ctx context.Context) error    { return hang(ctx) }
+
+func (s *silent) Receive(ctx context.Context, _ int) ([]Delivery, error) {
+	if s.given {
+		return nil, hang(ctx)
+	}
+	s.given = true
+	return []Delivery{s}, nil
+}
+
+func TestAShutdownDoesNotWaitOutASilentBroker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		began := time.Now()
+		require.Error(t, Run(ctx, &silent{}, func(context.Context, Message) error {
+			cancel()
+			return nil
+		}, Options{Name: "billing", Logger: slog.New(slog.DiscardHandler)}))
+		require.Equal(t, 10*time.Second+3*lastCallTimeout, time.Since(began))
+	})
+}
+
+func TestAHandlersContextEndsWithIt(t *testing.T) {
+	for _, looks := range []bool{true, false} {
+		ctx := &lateContext{parent: t.Context(), deadline: time.Now().Add(time.Hour)}
+		if looks {
+			require.NoError(t, ctx.Err())
+		}
+		ctx.end()
+		<-ctx.Done()
+		require.ErrorIs(t, ctx.Err(), context.Canceled)
+	}
+}

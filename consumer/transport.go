@@ -27,8 +27,12 @@ type Headers []lazaret.Header
 
 // Get returns the value of the last header of that name, or nothing.
 func (h Headers) Get(name string) string {
-	header, _ := lazaret.Message{Headers: h}.Header(name)
-	return header.Value
+	for i := len(h) - 1; i >= 0; i-- {
+		if h[i].Name == name {
+			return h[i].Value
+		}
+	}
+	return ""
 }
 
 // Transport is one queue, subscription or topic. The packages below this one each have one.
@@ -60,4 +64,17 @@ type Delivery interface {
 type Locked interface {
 	LockDuration() time.Duration
 	Renew(ctx context.Context) error
+}
+
+// Stream is a Delivery whose successors are in memory. It is not Locked.
+type Stream interface {
+	// Advance completes the message without a call to the broker. If it reports true, the
+	// Delivery now stands for the next message, and awaits that one's settlement.
+	Advance() bool
+}
+
+// Shared is a Delivery whose Retry holds back other keys too.
+type Shared interface {
+	// StopKey is a Retry that lets the other keys go on.
+	StopKey(ctx context.Context, after time.Duration, history History) error
 }

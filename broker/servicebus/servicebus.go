@@ -5,7 +5,6 @@
 package servicebus
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -107,15 +106,3 @@ func (e entity) path() string {
 
 // callTimeout bounds one exchange with the broker. The SDK sets no limit of its own.
 const callTimeout = 30 * time.Second
-
-// sleep waits, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

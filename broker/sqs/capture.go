@@ -12,10 +12,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/sqsbundle"
 )
 
 const (
-	maxAttributes   = 10
+	maxAttributes   = sqsbundle.MaxAttributes
 	maxMessageBytes = 1 << 20
 	// replayIDBytes is ample for the attribute that holds a replay's id.
 	replayIDBytes = 128

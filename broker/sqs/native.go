@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/sqsbundle"
 )
 
 // A native form is a version line and then JSON. Stored forms outlive releases: add fields, or a
@@ -57,7 +58,7 @@ func nativeOf(message types.Message) native {
 		Attributes: attributes{},
 		System:     map[types.MessageSystemAttributeName]string{},
 	}
-	for name, value := range message.MessageAttributes {
+	for name, value := range sqsbundle.Restore(message.MessageAttributes) {
 		captured.Attributes[name] = attribute{aws.ToString(value.DataType), aws.ToString(value.StringValue), value.BinaryValue}
 	}
 	for name, value := range message.Attributes {

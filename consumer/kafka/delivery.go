@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -13,38 +12,87 @@ import (
 	"github.com/lazaret-dlq/lazaret/consumer"
 )
 
+// delivery is the first record of a lane. Once the partition is revoked it changes nothing: the
+// next owner starts from the last commit.
 type delivery struct {
 	transport *transport
 	partition *partition
+	lane      *lane
 	record    *kgo.Record
 	history   consumer.History
+	headers   headerArena
 }
 
-func (d *delivery) Message() consumer.Message {
-	message := consumer.Message{Key: string(d.record.Key), Body: d.record.Value, History: d.history}
-	for _, header := range d.record.Headers {
-		if header.Key != "" {
-			message.Headers = append(message.Headers, lazaret.StringHeader(header.Key, string(header.Value)))
-		}
+// takeNext puts the partition's next record in hand, if one is due. The caller holds its mutex.
+func (d *delivery) takeNext() bool {
+	p := d.partition
+	due := d.transport.next(p)
+	if p.busy = due != nil; p.busy {
+		d.lane, d.record, d.history = due, due.records[0], p.historyOf(due)
 	}
+	return p.busy
+}
+
+func (d *delivery) Message() (message consumer.Message) {
+	message.Key, message.Headers = d.headers.read(d.record)
+	message.Body, message.History = d.record.Value, d.history
 	message.ID, message.Type = message.Headers.Get(d.transport.IDHeader), message.Headers.Get(d.transport.TypeHeader)
 	if message.ID == "" {
-		message.ID = fmt.Sprintf("%s/%d/%d", d.record.Topic, d.record.Partition, d.record.Offset)
+		message.ID = d.record.Topic + "/" + strconv.Itoa(int(d.record.Partition)) + "/" + strconv.FormatInt(d.record.Offset, 10)
 	}
 	return message
 }
 
+func (d *delivery) Advance() bool {
+	p := d.partition
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pass(d.lane)
+	return d.takeNext()
+}
+
+// putDown frees the partition for its next record.
+func (d *delivery) putDown(change func(*partition)) {
+	d.partition.mu.Lock()
+	defer d.partition.mu.Unlock()
+	change(d.partition)
+	d.partition.busy = false
+	signal(d.transport.changed)
+}
+
 func (d *delivery) Complete(context.Context) error {
-	d.transport.advance(d.partition)
+	d.putDown(func(p *partition) { p.pass(d.lane) })
 	return nil
 }
 
-func (d *delivery) Retry(_ context.Context, after time.Duration, history consumer.History) error {
-	d.transport.delay(d.partition, after, history)
+func (d *delivery) Release(context.Context) error {
+	d.putDown(func(*partition) {})
 	return nil
 }
 
-func (d *delivery) Release(ctx context.Context) error { return d.Retry(ctx, 0, d.history) }
+func (d *delivery) StopKey(ctx context.Context, after time.Duration, history consumer.History) error {
+	return d.delay(ctx, after, history, (*partition).stopKey)
+}
+
+func (d *delivery) Retry(ctx context.Context, after time.Duration, history consumer.History) error {
+	return d.delay(ctx, after, history, func(_ *partition, own *lane) *lane { return own })
+}
+
+func (d *delivery) delay(ctx context.Context, after time.Duration, history consumer.History, waitIn func(*partition, *lane) *lane) error {
+	d.putDown(func(p *partition) {
+		waiting := waitIn(p, d.lane)
+		p.hold(waiting, history)
+		time.AfterFunc(after, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			waiting.waiting = false
+			signal(d.transport.changed)
+		})
+	})
+	// The retry stands without the commit, and the next one carries its history.
+	d.transport.fail(d.transport.commit(ctx, d.partition))
+	return nil
+}
 
 func (d *delivery) DeadLetter(ctx context.Context, evidence consumer.Evidence) error {
 	// The letter takes the present time. Under the original's, retention could delete it at once.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -33,13 +34,18 @@ type transport struct {
 	group       *kgo.Client
 	deadLetters deadLetters
 	fenced      bool
-	polling     sync.WaitGroup
-	// changed wakes Receive.
-	changed chan struct{}
+	// disconnect ends the client's calls, and stop the transport's goroutines.
+	disconnect, stop context.CancelFunc
+	running          sync.WaitGroup
+	// changed wakes Receive, and drained the poll.
+	changed, drained chan struct{}
+	// committing has room for one commit, so that none undoes a later one.
+	committing chan struct{}
 
+	// mu is taken before a partition's.
 	mu         sync.Mutex
 	partitions map[int32]*partition
-	fetchError error
+	failure    error
 }
 
 // New joins the group. A new group starts at the beginning of the topic.
@@ -50,49 +56,51 @@ func New(options Options) (_ consumer.Transport, err error) {
 	if options.TransactionalID == "" {
 		options.TransactionalID = options.Group + "." + rand.Text()
 	}
-	t := &transport{Options: options, changed: make(chan struct{}, 1), partitions: map[int32]*partition{}}
-	t.group, err = kgo.NewClient(append(slices.Clip(options.Client),
-		kgo.ConsumeTopics(options.Topic), kgo.ConsumerGroup(options.Group), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.AutoCommitMarks(), kgo.BlockRebalanceOnPoll(), kgo.OnPartitionsLost(t.forget),
-		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
-			t.forget(ctx, client, revoked)
-			_ = client.CommitMarkedOffsets(ctx) // If it fails, finished records are delivered again.
-		}))...)
+	t := &transport{
+		Options: options, partitions: map[int32]*partition{},
+		changed: make(chan struct{}, 1), drained: make(chan struct{}, 1), committing: make(chan struct{}, 1),
+	}
+	connected, disconnect := context.WithCancel(context.Background())
+	// A partition that is resumed waits for the end of the fetch in flight, so that is kept short.
+	t.group, err = kgo.NewClient(slices.Concat([]kgo.Opt{kgo.FetchMaxWait(500 * time.Millisecond)}, options.Client, []kgo.Opt{
+		kgo.WithContext(connected), kgo.ConsumeTopics(options.Topic), kgo.ConsumerGroup(options.Group), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+		kgo.OnOffsetsFetched(t.restore), kgo.OnPartitionsRevoked(t.revoke), kgo.OnPartitionsLost(t.forget),
+	})...)
 	if err != nil {
+		disconnect()
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	t.polling.Go(t.poll)
+	ctx, stop := context.WithCancel(connected)
+	t.disconnect, t.stop = disconnect, stop
+	t.running.Go(func() { t.poll(ctx) })
+	t.running.Go(func() { t.keepCommitting(ctx) })
 	return t, nil
 }
 
-func (t *transport) poll() {
-	for {
-		fetches := t.group.PollFetches(context.Background())
-		t.change(func() {
-			fetches.EachError(func(_ string, _ int32, err error) { t.fetchError = err })
-			for _, fetch := range fetches {
-				for _, topic := range fetch.Topics {
-					for _, fetched := range topic.Partitions {
-						t.add(topic.TopicID, fetched.Partition, fetched.Records)
-					}
-				}
-			}
-		})
-		t.group.AllowRebalance()
-		if fetches.IsClientClosed() {
-			return
-		}
+// fail has Receive report a problem that arose in the background.
+func (t *transport) fail(err error) {
+	if err != nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.failure = err
+		signal(t.changed)
 	}
 }
 
-func (t *transport) change(apply func()) {
+func (t *transport) take(most int) (deliveries []consumer.Delivery, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	apply()
-	select {
-	case t.changed <- struct{}{}:
-	default:
+	for _, p := range t.partitions {
+		if p.mu.Lock(); !p.busy && len(deliveries) < most {
+			if d := (&delivery{transport: t, partition: p}); d.takeNext() {
+				deliveries = append(deliveries, d)
+			}
+		}
+		p.mu.Unlock()
 	}
+	err, t.failure = t.failure, nil
+	return deliveries, err
 }
 
 func (t *transport) Receive(ctx context.Context, most int) ([]consumer.Delivery, error) {
@@ -118,9 +126,12 @@ func (t *transport) Receive(ctx context.Context, most int) ([]consumer.Delivery,
 func (t *transport) Ordered() bool { return true }
 
 func (t *transport) Close(ctx context.Context) error {
-	err := t.group.CommitMarkedOffsets(ctx)
+	defer t.disconnect()
+	defer context.AfterFunc(ctx, t.disconnect)()
+	err := t.commit(ctx, t.owned()...)
+	t.stop()
+	t.running.Wait()
 	t.group.Close()
-	t.polling.Wait()
 	t.deadLetters.close()
 	return err
 }

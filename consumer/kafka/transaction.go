@@ -47,15 +47,13 @@ func (d *delivery) commitWith(ctx context.Context, letter *kgo.Record) (err erro
 	producer.mu.Lock()
 	defer producer.mu.Unlock()
 
-	// The generation is read while the partition is ours, so the broker refuses the commit if it has moved since.
-	var commit *kmsg.TxnOffsetCommitRequest
-	t.ifOwned(d.partition, func() { commit = d.offsetCommit() })
+	// An earlier offset that is committed later would undo this one. With the record in hand, there is none after this.
+	if err := t.commit(ctx, d.partition); err != nil {
+		return err
+	}
+	commit := d.offsetCommit()
 	if commit == nil {
 		return fmt.Errorf("kafka: partition %d has moved: %w", d.record.Partition, consumer.ErrGone)
-	}
-	// An earlier offset that is committed later would undo this one.
-	if err := t.group.CommitMarkedOffsets(ctx); err != nil {
-		return err
 	}
 	if err := producer.open(ctx, t.Options); err != nil {
 		return err
@@ -73,9 +71,19 @@ func (d *delivery) commitWith(ctx context.Context, letter *kgo.Record) (err erro
 	return err
 }
 
+// offsetCommit returns nil unless the partition is ours. It reads the generation meanwhile, so
+// the broker refuses the commit if the partition has moved since.
 func (d *delivery) offsetCommit() *kmsg.TxnOffsetCommitRequest {
+	d.partition.mu.Lock()
+	defer d.partition.mu.Unlock()
+	if d.partition.revoked {
+		return nil
+	}
+	after := d.partition.clone()
+	after.settle(d.record, d.lane.key)
 	position := kmsg.NewTxnOffsetCommitRequestTopicPartition()
-	position.Partition, position.Offset, position.LeaderEpoch = d.record.Partition, d.record.Offset+1, d.record.LeaderEpoch
+	position.Partition, position.Offset, position.LeaderEpoch = d.record.Partition, after.position().Offset, after.position().Epoch
+	position.Metadata = after.metadata()
 	topic := kmsg.NewTxnOffsetCommitRequestTopic()
 	topic.Topic, topic.TopicID, topic.Partitions = d.record.Topic, d.partition.topicID, append(topic.Partitions, position)
 	commit := kmsg.NewPtrTxnOffsetCommitRequest()

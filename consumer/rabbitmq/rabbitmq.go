@@ -7,10 +7,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/lazaret-dlq/lazaret/consumer"
+)
+
+const (
+	connectTimeout = 30 * time.Second
+	closeTimeout   = 3 * time.Second
 )
 
 // Options name a queue and its dead-letter queue. Both must exist.
@@ -30,6 +37,7 @@ type transport struct {
 
 // link is one connection. A delivery can be settled only on the link that brought it.
 type link struct {
+	socket     net.Conn
 	connection *amqp.Connection
 	channel    *amqp.Channel
 	arrivals   <-chan amqp.Delivery
@@ -42,17 +50,27 @@ func New(options Options) (consumer.Transport, error) {
 		return nil, errors.New("rabbitmq: URL, Queue and another queue as DeadLetterQueue are required")
 	}
 	t := &transport{Options: options}
-	if err := t.connect(); err != nil {
+	if err := t.connect(context.Background()); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-func (t *transport) connect() error {
+func (t *transport) connect(ctx context.Context) error {
 	if _, err := amqp.ParseURI(t.URL); err != nil {
 		return errors.New("rabbitmq: URL is not an AMQP URI") // The cause would quote the password.
 	}
-	connection, err := amqp.Dial(t.URL)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	// The client's calls ignore ctx, and end only with their socket.
+	var socket net.Conn
+	keepOpen := func() bool { return true }
+	connection, err := amqp.DialConfig(t.URL, amqp.Config{Locale: "en_US", Dial: func(network, address string) (_ net.Conn, err error) {
+		if socket, err = new(net.Dialer).DialContext(ctx, network, address); err == nil {
+			keepOpen = context.AfterFunc(ctx, func() { _ = socket.Close() })
+		}
+		return socket, err
+	}})
 	if err != nil {
 		return fmt.Errorf("rabbitmq: %w", err)
 	}
@@ -61,7 +79,8 @@ func (t *transport) connect() error {
 		_ = connection.Close()
 		return fmt.Errorf("rabbitmq: %w", err)
 	}
-	t.link = &link{connection: connection, channel: channel, arrivals: arrivals, publisher: newPublisher(connection)}
+	keepOpen()
+	t.link = &link{socket: socket, connection: connection, channel: channel, arrivals: arrivals, publisher: newPublisher(connection)}
 	return nil
 }
 
@@ -82,7 +101,7 @@ func (t *transport) subscribe(connection *amqp.Connection) (*amqp.Channel, <-cha
 
 func (t *transport) Receive(ctx context.Context, _ int) ([]consumer.Delivery, error) {
 	if t.link == nil {
-		if err := t.connect(); err != nil {
+		if err := t.connect(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -99,13 +118,12 @@ func (t *transport) Receive(ctx context.Context, _ int) ([]consumer.Delivery, er
 
 func (t *transport) Ordered() bool { return false }
 
-func (t *transport) Close(ctx context.Context) error {
+func (t *transport) Close(context.Context) error {
 	closing := t.link
 	if t.link = nil; closing == nil || closing.connection.IsClosed() {
 		return nil
 	}
-	if deadline, bounded := ctx.Deadline(); bounded {
-		return closing.connection.CloseDeadline(deadline)
-	}
+	// A blocked broker never answers, but its heartbeats keep moving a deadline for reading.
+	defer time.AfterFunc(closeTimeout, func() { _ = closing.socket.Close() }).Stop()
 	return closing.connection.Close()
 }

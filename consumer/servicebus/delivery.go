@@ -65,7 +65,7 @@ func (d *delivery) scheduledCopy(after time.Duration, history consumer.History) 
 // retryID is new, since duplicate detection would silently drop a copy under the old id. It is
 // derived from the delivery, so that detection does drop a second copy of the same one.
 func (d *delivery) retryID() string {
-	name := fmt.Sprint(d.transport.Options, d.received.MessageID, *cmp.Or(d.received.SequenceNumber, new(int64)),
+	name := fmt.Sprint(d.transport.Options, d.received.MessageID, d.sequence(),
 		cmp.Or(d.received.EnqueuedTime, new(time.Time)).UnixMilli())
 	return lazaret.RetryIDPrefix + uuid.NewSHA1(uuid.NameSpaceURL, []byte(name)).String()
 }

@@ -15,7 +15,7 @@ func TestALostLockOrSessionIsGone(t *testing.T) {
 	away := markGone(&azservicebus.Error{Code: azservicebus.CodeConnectionLost})
 	left := make(chan struct{})
 	d := sessionDelivery{settled: make(chan again, 1), left: left}
-	require.NotErrorIs(t, d.gone(away), consumer.ErrGone)
+	require.NotErrorIs(t, d.gone(t.Context(), away), consumer.ErrGone)
 	close(left)
-	require.ErrorIs(t, d.gone(away), consumer.ErrGone)
+	require.ErrorIs(t, d.gone(t.Context(), away), consumer.ErrGone)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azservicebus"
 
 	"github.com/lazaret-dlq/lazaret/consumer"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 )
 
 // idleSession is how long a session may be empty before it gives way to another.
@@ -67,7 +68,7 @@ func (s *sessions) accept(ctx context.Context) {
 		if refused, ok := errors.AsType[*azservicebus.Error](err); !ok || refused.Code != azservicebus.CodeTimeout {
 			offer(ctx, s.failures, err)
 		}
-		pause(ctx, 100*time.Millisecond)
+		pause.For(ctx, 100*time.Millisecond)
 	}
 }
 
@@ -84,7 +85,7 @@ func (s *sessions) work(open context.Context, session *azservicebus.SessionRecei
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		defer leave()
-		for pause(ctx, lockDuration(session.LockedUntil())/3) {
+		for pause.For(ctx, lockDuration(session.LockedUntil())/3) {
 			if session.RenewSessionLock(ctx, nil) != nil {
 				return
 			}
@@ -93,10 +94,16 @@ func (s *sessions) work(open context.Context, session *azservicebus.SessionRecei
 	defer func() {
 		leave()
 		renewing.Wait()
-		closing, cancel := context.WithTimeout(context.WithoutCancel(open), 10*time.Second)
+		closing, cancel := context.WithTimeout(context.WithoutCancel(open), 3*time.Second)
 		defer cancel()
 		_ = session.Close(closing) // The lock ends by itself otherwise.
 	}()
+	state, err := readState(ctx, session)
+	if err != nil {
+		offer(ctx, s.failures, err)
+		<-s.slots
+		return
+	}
 	for {
 		waiting, cancel := context.WithTimeout(ctx, idleSession)
 		messages, err := receive(waiting, session, 1)
@@ -107,18 +114,18 @@ func (s *sessions) work(open context.Context, session *azservicebus.SessionRecei
 			<-s.slots
 			return
 		}
-		if !s.deliver(ctx, held{session, messages[0]}) {
+		if !s.deliver(ctx, held{session, messages[0]}, state) {
 			return
 		}
 	}
 }
 
 // deliver offers a message until it is gone. If it reports false, it has given up the session's slot.
-func (s *sessions) deliver(ctx context.Context, message held) bool {
-	for history := message.Message().History; ; {
+func (s *sessions) deliver(ctx context.Context, message held, state *sessionState) bool {
+	for history := state.historyOf(message); ; {
 		next := again{}
 		settled := make(chan again, 1)
-		if offer[consumer.Delivery](ctx, s.ready, sessionDelivery{message, history, settled, ctx.Done()}) {
+		if offer[consumer.Delivery](ctx, s.ready, sessionDelivery{message, history, state, settled, ctx.Done()}) {
 			select {
 			case decided, kept := <-settled:
 				if next = decided; kept && !next.wanted {
@@ -128,7 +135,7 @@ func (s *sessions) deliver(ctx context.Context, message held) bool {
 			}
 		}
 		<-s.slots
-		if !next.wanted || !pause(ctx, next.after) || !offer(ctx, s.slots, struct{}{}) {
+		if !next.wanted || !pause.For(ctx, next.after) || !offer(ctx, s.slots, struct{}{}) {
 			return false
 		}
 		history = next.history
@@ -145,6 +152,7 @@ type again struct {
 type sessionDelivery struct {
 	held
 	history consumer.History
+	state   *sessionState
 	settled chan<- again
 	// left is closed once the session is no longer held.
 	left <-chan struct{}
@@ -156,14 +164,17 @@ func (d sessionDelivery) Message() consumer.Message {
 	return message
 }
 
-func (d sessionDelivery) Complete(ctx context.Context) error { return d.gone(d.held.Complete(ctx)) }
-
-func (d sessionDelivery) DeadLetter(ctx context.Context, evidence consumer.Evidence) error {
-	return d.gone(d.held.DeadLetter(ctx, evidence))
+func (d sessionDelivery) Complete(ctx context.Context) error {
+	return d.gone(ctx, d.held.Complete(ctx))
 }
 
-func (d sessionDelivery) gone(err error) error {
+func (d sessionDelivery) DeadLetter(ctx context.Context, evidence consumer.Evidence) error {
+	return d.gone(ctx, d.held.DeadLetter(ctx, evidence))
+}
+
+func (d sessionDelivery) gone(ctx context.Context, err error) error {
 	if err == nil {
+		d.state.clear(ctx)
 		d.settled <- again{}
 		return nil
 	}
@@ -179,7 +190,10 @@ func (d sessionDelivery) gone(err error) error {
 	return err
 }
 
-func (d sessionDelivery) Retry(_ context.Context, after time.Duration, history consumer.History) error {
+func (d sessionDelivery) Retry(ctx context.Context, after time.Duration, history consumer.History) error {
+	if err := d.state.keep(ctx, d.held, history); err != nil {
+		return d.gone(ctx, markGone(err))
+	}
 	d.settled <- again{true, after, history}
 	return nil
 }
@@ -193,15 +207,6 @@ func (d sessionDelivery) Release(context.Context) error {
 func offer[T any](ctx context.Context, to chan<- T, value T) bool {
 	select {
 	case to <- value:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
 		return true
 	case <-ctx.Done():
 		return false

@@ -3,12 +3,9 @@ package sqs
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,14 +16,15 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/consumer"
+	"github.com/lazaret-dlq/lazaret/internal/sqsbundle"
 )
-
-const maxAttributes = 10
 
 type delivery struct {
 	transport *transport
 	received  types.Message
-	copied    bool
+	original
+	// copied is set once the dead-letter queue has a copy, and replaced once the message's own queue has.
+	copied, replaced bool
 }
 
 func (d *delivery) system(name types.MessageSystemAttributeName) string {
@@ -40,14 +38,9 @@ func (d *delivery) Message() consumer.Message {
 			message.Headers = append(message.Headers, lazaret.StringHeader(name, *value.StringValue))
 		}
 	}
-	message.ID = cmp.Or(message.Headers.Get(d.transport.IDAttribute), aws.ToString(d.received.MessageId))
+	message.ID = cmp.Or(message.Headers.Get(d.transport.IDAttribute), d.MessageID)
 	message.Type = message.Headers.Get(d.transport.TypeAttribute)
-	if receives, _ := strconv.Atoi(d.system(types.MessageSystemAttributeNameApproximateReceiveCount)); receives > 1 {
-		message.History.Attempts = receives - 1
-		if first, err := strconv.ParseInt(d.system(types.MessageSystemAttributeNameApproximateFirstReceiveTimestamp), 10, 64); err == nil {
-			message.History.FirstFailedAt = time.UnixMilli(first)
-		}
-	}
+	message.History = d.History
 	return message
 }
 
@@ -94,13 +87,6 @@ func markGone(err error) error {
 	return fmt.Errorf("sqs: %w", err)
 }
 
-func (d *delivery) Retry(ctx context.Context, after time.Duration, _ consumer.History) error {
-	return d.hide(ctx, after)
-}
-
-// Release hides for a second, since the SDK leaves a timeout of zero out of the request.
-func (d *delivery) Release(ctx context.Context) error { return d.hide(ctx, time.Second) }
-
 func (d *delivery) LockDuration() time.Duration { return d.transport.Visibility }
 
 func (d *delivery) Renew(ctx context.Context) error { return d.hide(ctx, d.transport.Visibility) }
@@ -115,32 +101,24 @@ func (d *delivery) DeadLetter(ctx context.Context, evidence consumer.Evidence) e
 	return d.Complete(ctx)
 }
 
-// sendDeadLetter gives up the evidence, and never the message, where there is no room for both.
+// sendDeadLetter gives up the evidence, its long parts first, and never the message, where the
+// queue's limit on size has no room for both.
 func (d *delivery) sendDeadLetter(ctx context.Context, evidence consumer.Evidence) error {
-	attributes := map[string]types.MessageAttributeValue{}
-	maps.Copy(attributes, d.received.MessageAttributes)
-	attributes[lazaret.HeaderFailureBundle] = bundle(evidence.Headers(path.Base(d.transport.QueueURL)))
-	if len(attributes) <= maxAttributes {
-		err := d.send(ctx, attributes)
+	brief := evidence
+	brief.Description, brief.Stack = "", ""
+	for _, given := range []consumer.Evidence{evidence, brief} {
+		attributes := sqsbundle.Add(d.received.MessageAttributes, given.Headers(path.Base(d.transport.QueueURL)))
+		err := d.send(ctx, d.transport.DeadLetterQueueURL, attributes)
 		refused, answered := errors.AsType[smithy.APIError](err)
 		if !answered || refused.ErrorCode() != "InvalidParameterValue" && refused.ErrorCode() != "InvalidMessageContents" {
 			return err
 		}
 	}
-	return d.send(ctx, d.received.MessageAttributes)
+	return d.send(ctx, d.transport.DeadLetterQueueURL, d.received.MessageAttributes)
 }
 
-func bundle(headers consumer.Headers) types.MessageAttributeValue {
-	object := map[string]string{}
-	for _, header := range headers {
-		object[header.Name] = header.Value
-	}
-	encoded, _ := json.Marshal(object) // Strings always encode.
-	return types.MessageAttributeValue{DataType: new("String"), StringValue: new(string(encoded))}
-}
-
-func (d *delivery) send(ctx context.Context, attributes map[string]types.MessageAttributeValue) error {
-	request := &awssqs.SendMessageInput{QueueUrl: &d.transport.DeadLetterQueueURL, MessageBody: d.received.Body, MessageAttributes: attributes}
+func (d *delivery) send(ctx context.Context, queueURL string, attributes sqsbundle.Attributes) error {
+	request := &awssqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: d.received.Body, MessageAttributes: attributes}
 	if group := d.system(types.MessageSystemAttributeNameMessageGroupId); group != "" {
 		request.MessageGroupId = &group
 	}

@@ -32,7 +32,8 @@ type Options struct {
 
 type transport struct {
 	Options
-	client *awssqs.Client
+	client  *awssqs.Client
+	excused excuses
 }
 
 // New returns a transport on the caller's client.
@@ -44,7 +45,7 @@ func New(client *awssqs.Client, options Options) (consumer.Transport, error) {
 		return nil, errors.New("sqs: either both queues are FIFO queues, or neither")
 	}
 	options.Visibility = cmp.Or(options.Visibility, 30*time.Second)
-	return &transport{options, client}, nil
+	return &transport{Options: options, client: client}, nil
 }
 
 func isFIFO(url string) bool { return strings.HasSuffix(url, ".fifo") }
@@ -56,13 +57,16 @@ func (t *transport) Receive(ctx context.Context, most int) (deliveries []consume
 	received, err := t.client.ReceiveMessage(ctx, &awssqs.ReceiveMessageInput{
 		QueueUrl: &t.QueueURL, MaxNumberOfMessages: int32(min(most, maxBatch)), WaitTimeSeconds: longPoll,
 		VisibilityTimeout: seconds(t.Visibility), MessageAttributeNames: []string{"All"},
-		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
+		MessageSystemAttributeNames: []types.MessageSystemAttributeName{
+			types.MessageSystemAttributeNameApproximateReceiveCount, types.MessageSystemAttributeNameApproximateFirstReceiveTimestamp,
+			types.MessageSystemAttributeNameMessageGroupId, types.MessageSystemAttributeNameAWSTraceHeader,
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, message := range received.Messages {
-		deliveries = append(deliveries, &delivery{transport: t, received: message})
+		deliveries = append(deliveries, t.newDelivery(message))
 	}
 	return deliveries, nil
 }

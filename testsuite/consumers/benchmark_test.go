@@ -5,8 +5,8 @@ package consumers_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,31 +23,33 @@ import (
 	"github.com/lazaret-dlq/lazaret/consumer/rabbitmq"
 	rabbittest "github.com/lazaret-dlq/lazaret/testsuite/rabbitmq"
 	double "github.com/lazaret-dlq/lazaret/testsuite/servicebus"
-	fake "github.com/lazaret-dlq/lazaret/testsuite/sqs"
 )
 
 const (
 	benchMessages = 5000
-	benchRounds   = 15
-	benchWorkers  = 8
+	// Kafka brings thousands in one fetch. It takes this many for fetches and commits to count at all.
+	benchRecords = 500_000
+	benchRounds  = 15
+	benchWorkers = 8
 )
 
 // race is a full queue, and the two ways to empty it.
 type race struct {
 	open func() (consumer.Transport, error)
-	// bare hands each message's acknowledgement to the workers, until ctx ends.
-	bare  func(ctx context.Context, workers chan<- func() error)
-	order consumer.OrderPolicy
+	// bare handles and acknowledges messages with the broker's own client, until ctx ends.
+	bare     func(ctx context.Context, handle func())
+	order    consumer.OrderPolicy
+	messages int32
 }
 
 // BenchmarkHealthyPath empties a queue with a handler that does nothing, by turns with the
 // broker's bare client at the same concurrency. It reports the medians.
 func BenchmarkHealthyPath(b *testing.B) {
-	for name, fill := range map[string]func(*testing.B) race{"servicebus": fillServiceBus, "rabbitmq": fillRabbitMQ, "sqs": fillSQS, "kafka": fillKafka} {
+	for name, fill := range map[string]func(testing.TB) race{"servicebus": fillServiceBus, "rabbitmq": fillRabbitMQ, "sqs": fillSQS, "kafka": fillKafka} {
 		b.Run(name, func(b *testing.B) {
 			var bare, ours, ratios []float64
 			for round := range benchRounds {
-				bare, ours = append(bare, rate(b, fill(b).runBare)), append(ours, rate(b, fill(b).runConsumer))
+				bare, ours = append(bare, rate(b, fill, race.runBare)), append(ours, rate(b, fill, race.runConsumer))
 				ratios = append(ratios, ours[round]/bare[round])
 			}
 			b.Logf("ratios: %.2f", ratios)
@@ -59,47 +61,75 @@ func BenchmarkHealthyPath(b *testing.B) {
 	}
 }
 
+// round stops its servers when it ends, so that a later one does not pay for their memory.
+type round struct {
+	testing.TB
+	cleanups []func()
+}
+
+func (r *round) Cleanup(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
+
+func (r *round) end() {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
+	}
+}
+
 // rate counts from the first message to the last, which leaves connecting out.
-func rate(b *testing.B, run func(ctx context.Context, b *testing.B, handle func())) float64 {
+func rate(b *testing.B, fill func(testing.TB) race, run func(race, context.Context, func()) error) float64 {
+	own := &round{TB: b}
+	defer own.end()
+	r := fill(own)
+	runtime.GC()
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
 	var handled atomic.Int32
 	var first, last time.Time
-	run(ctx, b, func() {
+	require.NoError(b, run(r, ctx, func() {
 		switch handled.Add(1) {
 		case 1:
 			first = time.Now()
-		case benchMessages:
+		case r.messages:
 			last = time.Now()
 			stop()
 		}
-	})
-	return benchMessages / last.Sub(first).Seconds()
+	}))
+	return float64(r.messages) / last.Sub(first).Seconds()
 }
 
-func (r race) runConsumer(ctx context.Context, b *testing.B, handle func()) {
+func (r race) runConsumer(ctx context.Context, handle func()) error {
 	transport, err := r.open()
-	require.NoError(b, err)
-	require.NoError(b, consumer.Run(ctx, transport, func(context.Context, consumer.Message) error {
+	if err != nil {
+		return err
+	}
+	return consumer.Run(ctx, transport, func(context.Context, consumer.Message) error {
 		handle()
 		return nil
-	}, consumer.Options{Name: "billing", Concurrency: benchWorkers, Order: r.order}))
+	}, consumer.Options{Name: "billing", Concurrency: benchWorkers, Order: r.order})
 }
 
-func (r race) runBare(ctx context.Context, b *testing.B, handle func()) {
-	arrived := make(chan func() error)
-	var workers sync.WaitGroup
-	for range benchWorkers {
-		workers.Go(func() {
-			for acknowledge := range arrived {
-				handle()
-				assert.NoError(b, acknowledge())
-			}
-		})
-	}
-	r.bare(ctx, arrived)
-	close(arrived)
-	workers.Wait()
+func (r race) runBare(ctx context.Context, handle func()) error {
+	r.bare(ctx, handle)
+	return nil
+}
+
+// pooled is the race on a queue, where receive hands each message's acknowledgement to the workers.
+func pooled(b testing.TB, open func() (consumer.Transport, error), receive func(ctx context.Context, workers chan<- func() error)) race {
+	return race{open: open, messages: benchMessages, bare: func(ctx context.Context, handle func()) {
+		arrived := make(chan func() error)
+		var workers sync.WaitGroup
+		for range benchWorkers {
+			workers.Go(func() {
+				for acknowledge := range arrived {
+					handle()
+					assert.NoError(b, acknowledge())
+				}
+			})
+		}
+		receive(ctx, arrived)
+		close(arrived)
+		workers.Wait()
+	}}
 }
 
 func filled(f *fixture) *fixture {
@@ -109,10 +139,10 @@ func filled(f *fixture) *fixture {
 	return f
 }
 
-func fillServiceBus(b *testing.B) race {
+func fillServiceBus(b testing.TB) race {
 	n := newNamespace(b)
 	f := n.queue(b, double.QueueOptions{})
-	return race{open: filled(f).open, bare: func(ctx context.Context, workers chan<- func() error) {
+	return pooled(b, filled(f).open, func(ctx context.Context, workers chan<- func() error) {
 		receiver, err := n.client.NewReceiverForQueue("orders", nil)
 		require.NoError(b, err)
 		for ctx.Err() == nil {
@@ -121,17 +151,17 @@ func fillServiceBus(b *testing.B) race {
 				workers <- func() error { return receiver.CompleteMessage(b.Context(), message, nil) }
 			}
 		}
-	}}
+	})
 }
 
-func fillRabbitMQ(b *testing.B) race {
+func fillRabbitMQ(b testing.TB) race {
 	const prefetch = 32
 	server := rabbittest.Shared(b)
 	queues := server.NewQueues(b, rabbittest.Quorum)
 	message := amqp.Publishing{MessageId: "event", Body: []byte("{}"), Headers: amqp.Table{"traceparent": traceparent}}
 	queues.Publish(b, queues.Exchange, rabbittest.RoutingKey, slices.Repeat([]amqp.Publishing{message}, benchMessages)...)
 	options := rabbitmq.Options{URL: server.URL, Queue: queues.Work, DeadLetterQueue: queues.DeadLetters, Prefetch: prefetch}
-	return race{open: func() (consumer.Transport, error) { return rabbitmq.New(options) }, bare: func(ctx context.Context, workers chan<- func() error) {
+	return pooled(b, func() (consumer.Transport, error) { return rabbitmq.New(options) }, func(ctx context.Context, workers chan<- func() error) {
 		channel := server.Channel(b)
 		require.NoError(b, channel.Qos(prefetch, 0, false))
 		arrivals, err := channel.ConsumeWithContext(ctx, queues.Work, "", false, false, false, false, nil)
@@ -139,13 +169,13 @@ func fillRabbitMQ(b *testing.B) race {
 		for arrival := range arrivals {
 			workers <- func() error { return arrival.Ack(false) }
 		}
-	}}
+	})
 }
 
-func fillSQS(b *testing.B) race {
+func fillSQS(b testing.TB) race {
 	f := filled(onSQS(b, ""))
-	client, queue := fake.NewClient(f.brokers.SQS.Endpoint), strings.TrimSuffix(f.brokers.SQS.QueueURL, "dlq")+f.origin
-	return race{open: f.open, bare: func(ctx context.Context, workers chan<- func() error) {
+	client, queue := f.sqsQueue()
+	return pooled(b, f.open, func(ctx context.Context, workers chan<- func() error) {
 		for {
 			received, err := client.ReceiveMessage(ctx, &awssqs.ReceiveMessageInput{
 				QueueUrl: &queue, MaxNumberOfMessages: benchWorkers, WaitTimeSeconds: 20, MessageAttributeNames: []string{"All"},
@@ -163,22 +193,23 @@ func fillSQS(b *testing.B) race {
 				}
 			}
 		}
-	}}
+	})
 }
 
-func fillKafka(b *testing.B) race {
-	f := filled(onKafka(b))
-	return race{open: f.open, order: consumer.SkipAndQuarantine, bare: func(ctx context.Context, workers chan<- func() error) {
-		client, err := kgo.NewClient(kgo.SeedBrokers(f.brokers.Kafka.Brokers...), kgo.ConsumeTopics(f.origin), kgo.ConsumerGroup("billing"), kgo.AutoCommitMarks())
+// fillKafka has for its bare client the usual loop: poll, handle in order, and commit.
+func fillKafka(b testing.TB) race {
+	f, ids := onKafka(b), make([]string, benchRecords)
+	for i := range ids {
+		ids[i] = fmt.Sprint("order", i%1000, "-", i)
+	}
+	f.sendKeyed(b, ids...)
+	return race{open: f.open, order: consumer.SkipAndQuarantine, messages: benchRecords, bare: func(ctx context.Context, handle func()) {
+		client, err := kgo.NewClient(kgo.SeedBrokers(f.brokers.Kafka.Brokers...), kgo.ConsumeTopics(f.origin), kgo.ConsumerGroup("billing"), kgo.DisableAutoCommit())
 		require.NoError(b, err)
 		defer client.Close()
 		for ctx.Err() == nil {
-			client.PollFetches(ctx).EachRecord(func(record *kgo.Record) {
-				workers <- func() error { //nolint:unparam // The other brokers' workers can fail.
-					client.MarkCommitRecords(record)
-					return nil
-				}
-			})
+			client.PollFetches(ctx).EachRecord(func(*kgo.Record) { handle() })
+			require.NoError(b, client.CommitUncommittedOffsets(b.Context()))
 		}
 	}}
 }

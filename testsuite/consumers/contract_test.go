@@ -40,6 +40,7 @@ func testContract(t *testing.T, fresh newFixture) {
 	for name, test := range map[string]func(*testing.T, *fixture){
 		"the table": testTable, "retry after": testRetryAfter, "most failing": testMostFailing, "unauthorized": testUnauthorized,
 		"shutdown": testShutdown, "crash": testCrash, "restart": testRestart, "stop the key": testStopKey,
+		"stale by policy": testCompleteStale,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })
 	}
@@ -145,7 +146,7 @@ func testMostFailing(t *testing.T, f *fixture) {
 	handler.fixed.Store(true)
 	r.awaitPaused(t, false)
 	wait.Equal(t, messages, func() int { return int(handler.count.Load()) + f.buried() })
-	require.Less(t, f.buried(), threshold)
+	require.Contains(t, []int{1, 2, threshold}, f.buried(), "one probe, and those that ran out of attempts before the pause")
 }
 
 func testUnauthorized(t *testing.T, f *fixture) {
@@ -153,7 +154,7 @@ func testUnauthorized(t *testing.T, f *fixture) {
 	options, handler := f.quick(), &flaky{failure: consumer.Unauthorized(errors.New("the key has expired"))}
 	r := f.run(t, options, handler.handle)
 	r.awaitPaused(t, true)
-	r.await(t, "event", options.Retry.Attempts+1)
+	require.Zero(t, r.await(t, "event", options.Retry.Attempts+1)[options.Retry.Attempts].History.Attempts, "a probe spends no attempt")
 	handler.fixed.Store(true)
 	r.awaitPaused(t, false)
 	r.stop()
@@ -168,7 +169,7 @@ func testShutdown(t *testing.T, f *fixture) {
 	r.await(t, "event", 1)
 	r.stop()
 	wait.Equal(t, 1, f.left)
-	f.run(t, options, succeed).await(t, "event", 1)
+	require.Equal(t, f.shutdownSpends, f.run(t, options, succeed).await(t, "event", 1)[0].History.Attempts)
 	require.Zero(t, f.buried())
 }
 
@@ -203,12 +204,17 @@ func testRestart(t *testing.T, f *fixture) {
 	require.NoError(t, delivery.Retry(t.Context(), time.Second, consumer.History{Attempts: 1, FirstFailedAt: time.Now()}))
 	require.NoError(t, transport.Close(t.Context()))
 	history := f.run(t, f.quick(), succeed).await(t, "event", 1)[0].History
-	require.Equal(t, f.remembers, history.Attempts == 1 && !history.FirstFailedAt.IsZero())
+	require.Equal(t, 1, history.Attempts)
+	require.NotZero(t, history.FirstFailedAt)
 }
 
 func testStopKey(t *testing.T, f *fixture) {
 	options, handler := f.quick(), &flaky{failure: errMalformed}
-	options.Order = consumer.StopKey
+	var reported sync.Map
+	options.Order, options.Report = consumer.StopKey, func(_ context.Context, letter lazaret.DeadLetter) error {
+		reported.Store(letter.Message.ID, letter.Failure.Reason)
+		return errAway
+	}
 	if !f.ordered {
 		transport, err := f.open()
 		require.NoError(t, err)
@@ -220,7 +226,19 @@ func testStopKey(t *testing.T, f *fixture) {
 	r := f.run(t, options, handler.handle)
 	r.await(t, "first", 2)
 	require.Empty(t, r.callsOf("second"))
+	reason, _ := reported.Load("first")
+	require.Equal(t, consumer.ReasonMalformed, reason)
 	handler.fixed.Store(true)
 	r.await(t, "second", 1)
 	require.Zero(t, f.buried())
+}
+
+func testCompleteStale(t *testing.T, f *fixture) {
+	options := f.quick()
+	options.Stale = consumer.CompleteStale
+	f.send("old", "{}")
+	r := f.run(t, options, failWith(consumer.Stale(errors.New("at 2"))))
+	r.await(t, "old", 1)
+	r.stop()
+	require.Zero(t, f.buried()+f.left())
 }

@@ -49,10 +49,8 @@ func TestMain(m *testing.M) {
 type fixture struct {
 	origin  string
 	ordered bool
-	// remembers is set where the count of attempts outlives a restart.
-	remembers bool
-	adapter   broker.Adapter
-	brokers   config.Brokers
+	adapter broker.Adapter
+	brokers config.Brokers
 
 	open func() (consumer.Transport, error)
 	// send adds a traceparent.
@@ -63,6 +61,8 @@ type fixture struct {
 	crash func(deadLetter func() error)
 	// copiesAfterCrash is how many dead letters there are once the message has failed again.
 	copiesAfterCrash int
+	// shutdownSpends is how many attempts a message loses by being handed back.
+	shutdownSpends int
 }
 
 type newFixture func(testing.TB) *fixture

@@ -4,6 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/lazaret-dlq/lazaret"
 	adapter "github.com/lazaret-dlq/lazaret/broker/kafka"
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/consumer"
@@ -113,7 +117,7 @@ func TestAKafkaDeadLetterCommitsItsOwnOffset(t *testing.T) {
 
 func TestKafkaWorksThroughMoreThanItHoldsAtOnce(t *testing.T) {
 	t.Parallel()
-	const records = 1500
+	const records = 2500
 	f := onKafka(t)
 	for range records {
 		f.send("event", "{}")
@@ -152,4 +156,79 @@ func TestKafkaLosesNothingWhenPartitionsMove(t *testing.T) {
 	first.stop()
 	wait.Equal(t, 3*partitions, func() int { return countCommitted(t, seeds, "dlt") })
 	require.Len(t, first.callsOf("orders"), partitions)
+}
+
+// sendKeyed sends records whose ids start with their keys, as in "a-1".
+func (f *fixture) sendKeyed(tb testing.TB, ids ...string) {
+	tb.Helper()
+	client, err := kgo.NewClient(kgo.SeedBrokers(f.brokers.Kafka.Brokers...))
+	require.NoError(tb, err)
+	defer client.Close()
+	records := make([]*kgo.Record, len(ids))
+	for i, id := range ids {
+		key, _, _ := strings.Cut(id, "-")
+		records[i] = &kgo.Record{Topic: "orders", Key: []byte(key), Value: []byte("{}"),
+			Headers: []kgo.RecordHeader{{Key: "id", Value: []byte(id)}, {Key: "traceparent", Value: []byte(traceparent)}}}
+	}
+	require.NoError(tb, client.ProduceSync(tb.Context(), records...).FirstErr())
+}
+
+func (f *fixture) stoppingKeys() consumer.Options {
+	options := f.quick()
+	options.Retry.MaxDelay = time.Hour
+	options.Order, options.Report = consumer.StopKey, func(context.Context, lazaret.DeadLetter) error { return nil }
+	return options
+}
+
+func (r *running) ids(prefix string) (ids []string) {
+	for _, c := range r.callsOf(prefix) {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}
+
+func failing(failures map[string]error) consumer.Handler {
+	return func(_ context.Context, message consumer.Message) error { return failures[message.ID] }
+}
+
+func TestAStoppedKafkaKeyLetsOthersPassAndOutlivesARestart(t *testing.T) {
+	t.Parallel()
+	f := onKafka(t)
+	f.sendKeyed(t, "a-1", "a-2", "b-1", "c-1", "a-3", "c-2", "b-2", "b-3", "d-1")
+	first := f.run(t, f.stoppingKeys(), failing(map[string]error{"a-2": errMalformed, "b-2": errMalformed, "c-2": consumer.Uncertain(errAway)}))
+	first.await(t, "d-1", 1)
+	first.stop()
+	require.Equal(t, []string{"a-1", "a-2", "b-1", "c-1", "c-2", "b-2", "d-1"}, first.ids(""))
+	require.Equal(t, 8, f.left(), "the offset stays at the first stopped record")
+
+	f.sendKeyed(t, "a-4", "b-4", "c-3")
+	second := f.run(t, f.stoppingKeys(), failing(map[string]error{"a-3": consumer.Uncertain(errAway), "b-2": errMalformed}))
+	second.await(t, "", 5)
+	second.stop()
+	require.Equal(t, []string{"a-2", "a-3", "a-4"}, second.ids("a"))
+	require.Len(t, second.ids(""), 5, "b-2 and c-3 besides, and nothing that was settled")
+
+	third := f.run(t, f.stoppingKeys(), succeed)
+	require.Equal(t, 2, third.await(t, "", 3)[0].History.Attempts)
+	third.stop()
+	require.Equal(t, []string{"b-2", "b-3", "b-4"}, third.ids(""))
+	require.Equal(t, []int{0, 2}, []int{f.left(), f.buried()})
+}
+
+func TestAKafkaPartitionThatWaitedGoesOnInOrder(t *testing.T) {
+	t.Parallel()
+	f := onKafka(t)
+	ids := make([]string, 30_000)
+	for i := range ids {
+		ids[i] = fmt.Sprint("a-", i)
+	}
+	f.sendKeyed(t, ids...)
+	r := f.run(t, f.quick(), func(_ context.Context, message consumer.Message) error {
+		if message.ID == "a-0" && message.History.Attempts == 0 {
+			return consumer.RetryAfter(500*time.Millisecond, errAway)
+		}
+		return nil
+	})
+	r.await(t, "", len(ids)+1)
+	require.True(t, slices.Equal(ids, r.ids("")[1:]))
 }

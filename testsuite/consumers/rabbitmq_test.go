@@ -71,7 +71,7 @@ func onRabbitMQThroughCutter(tb testing.TB) (*fixture, *cutter) {
 	queues, proxy := server.NewQueues(tb, rabbittest.Quorum), newCutter(tb, server.Address)
 	options := rabbitmq.Options{URL: strings.Replace(server.URL, server.Address, proxy.address, 1), Queue: queues.Work, DeadLetterQueue: queues.DeadLetters}
 	return &fixture{
-		origin: queues.Work, remembers: true, adapter: adapter.Adapter(), brokers: config.Brokers{RabbitMQ: queues.Settings()},
+		origin: queues.Work, adapter: adapter.Adapter(), brokers: config.Brokers{RabbitMQ: queues.Settings()},
 		open:   func() (consumer.Transport, error) { return rabbitmq.New(options) },
 		left:   func() int { return queues.Ready(tb, queues.Work) },
 		buried: func() int { return queues.Ready(tb, queues.DeadLetters) },

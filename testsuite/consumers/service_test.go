@@ -63,12 +63,22 @@ func startServices[T any](t *testing.T, fresh newFixture, names map[string]T) ma
 	}
 	engine := testsuite.Start(t, options)
 	for _, s := range services {
-		settings := s.quick()
-		settings.Timeout, settings.Breaker.Failures = time.Second, pauseAfter
+		s.Engine = engine
 		s.fix()
-		s.Engine, s.consumer = engine, s.run(t, settings, s.handle)
+		s.restart(t, func(*consumer.Options) {})
 	}
 	return services
+}
+
+func (s *service) restart(t *testing.T, change func(*consumer.Options)) {
+	t.Helper()
+	if s.consumer != nil {
+		s.consumer.stop()
+	}
+	settings := s.quick()
+	settings.Timeout, settings.Breaker.Failures = time.Second, pauseAfter
+	change(&settings)
+	s.consumer = s.run(t, settings, s.handle)
 }
 
 func (s *service) handle(ctx context.Context, message consumer.Message) error {

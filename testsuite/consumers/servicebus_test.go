@@ -53,7 +53,7 @@ func (n namespace) queue(tb testing.TB, settings double.QueueOptions) *fixture {
 		options.Sessions, session = 2, new("order-1")
 	}
 	return &fixture{
-		origin: "orders", ordered: settings.RequiresSession, remembers: !settings.RequiresSession, adapter: adapter.Adapter(),
+		origin: "orders", ordered: settings.RequiresSession, adapter: adapter.Adapter(),
 		brokers: config.Brokers{ServiceBus: &config.ServiceBus{ConnectionString: n.ConnectionString(), Queue: "orders"}},
 		open:    func() (consumer.Transport, error) { return servicebus.New(n.client, options) },
 		send:    n.sender(tb, "orders", session),
@@ -134,4 +134,27 @@ func TestALockIsRenewedWhileItsHandlerRuns(t *testing.T) {
 	close(finish)
 	wait.Equal(t, 0, f.left)
 	require.Len(t, r.callsOf("slow"), 1)
+}
+
+func TestASessionsStateIsClearedAndAnotherProgramsIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	for _, state := range []string{"", `{"step": 3}`} {
+		n := newNamespace(t)
+		f := n.queue(t, double.QueueOptions{RequiresSession: true})
+		accept := func() *azservicebus.SessionReceiver {
+			session, err := n.client.AcceptSessionForQueue(t.Context(), "orders", "order-1", nil)
+			require.NoError(t, err)
+			return session
+		}
+		session := accept()
+		require.NoError(t, session.SetSessionState(t.Context(), []byte(state), nil))
+		require.NoError(t, session.Close(t.Context()))
+		f.send("event", "{}")
+		r := f.run(t, f.quick(), failWith(consumer.Transient(errAway)))
+		wait.Equal(t, 1, f.buried)
+		r.stop()
+		after, err := accept().GetSessionState(t.Context(), nil)
+		require.NoError(t, err)
+		require.Equal(t, state, string(after))
+	}
 }

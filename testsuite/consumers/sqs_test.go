@@ -1,7 +1,7 @@
 package consumers_test
 
 import (
-	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,11 +11,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/broker"
 	adapter "github.com/lazaret-dlq/lazaret/broker/sqs"
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/consumer"
 	"github.com/lazaret-dlq/lazaret/consumer/sqs"
+	"github.com/lazaret-dlq/lazaret/testsuite/brokertest"
 	fake "github.com/lazaret-dlq/lazaret/testsuite/sqs"
+	"github.com/lazaret-dlq/lazaret/testsuite/wait"
 )
 
 func onSQS(tb testing.TB, suffix string) *fixture {
@@ -41,7 +45,7 @@ func onSQS(tb testing.TB, suffix string) *fixture {
 	}
 	options := sqs.Options{QueueURL: create("orders"), DeadLetterQueueURL: create("dlq"), IDAttribute: "id", Visibility: 10 * time.Second}
 	f := &fixture{
-		origin: "orders" + suffix, ordered: fifo, remembers: true, adapter: adapter.Adapter(),
+		origin: "orders" + suffix, ordered: fifo, adapter: adapter.Adapter(),
 		brokers: config.Brokers{SQS: &config.SQS{QueueURL: options.DeadLetterQueueURL, Endpoint: server.URL, IDAttribute: "id"}},
 		open:    func() (consumer.Transport, error) { return sqs.New(client, options) },
 		left:    func() int { return count(options.QueueURL) },
@@ -65,7 +69,7 @@ func onSQS(tb testing.TB, suffix string) *fixture {
 		copiesAfterCrash: 2,
 	}
 	if fifo {
-		f.copiesAfterCrash = 1
+		f.copiesAfterCrash, f.shutdownSpends = 1, 1
 	}
 	return f
 }
@@ -78,10 +82,66 @@ func TestSQSFIFO(t *testing.T) {
 	testContract(t, func(tb testing.TB) *fixture { return onSQS(tb, ".fifo") })
 }
 
-func TestAnSQSMessageWithNoRoomForEvidenceIsStillDeadLettered(t *testing.T) {
+func TestAnSQSMessageNearTheSizeLimitKeepsWhatEvidenceFits(t *testing.T) {
 	t.Parallel()
-	f, body := onSQS(t, ""), strings.Repeat("x", 1<<20-100)
-	f.send("full", body)
-	f.run(t, f.quick(), func(context.Context, consumer.Message) error { return errMalformed })
-	require.Len(t, f.deadLetters(t, 1)["full"].Message.Body, len(body))
+	for room, reason := range map[int]string{100: "", 600: consumer.ReasonMalformed} {
+		f, body := onSQS(t, ""), strings.Repeat("x", 1<<20-room)
+		f.send("full", body)
+		f.run(t, f.quick(), failWith(consumer.Permanent(consumer.ReasonMalformed, errors.New(strings.Repeat("long ", 200)))))
+		letter := f.deadLetters(t, 1)["full"]
+		require.Len(t, letter.Message.Body, len(body))
+		require.Equal(t, reason, letter.Failure.Reason)
+	}
+}
+
+func TestAnSQSMessageWithTenAttributesHasEvidenceAndIsReplayedWhole(t *testing.T) {
+	t.Parallel()
+	f := onSQS(t, "")
+	client, queue := f.sqsQueue()
+	attributes := map[string]types.MessageAttributeValue{
+		"id": {DataType: new("String"), StringValue: new("full")}, "zip": {DataType: new("Binary.gzip"), BinaryValue: []byte{0xff, 0}},
+	}
+	for i := range 8 {
+		attributes["n"+strconv.Itoa(i)] = types.MessageAttributeValue{DataType: new("Number"), StringValue: new(strconv.Itoa(i))}
+	}
+	_, err := client.SendMessage(t.Context(), &awssqs.SendMessageInput{QueueUrl: &queue, MessageBody: new("{}"), MessageAttributes: attributes})
+	require.NoError(t, err)
+	r := f.run(t, f.quick(), failWith(errMalformed))
+	letter := f.deadLetters(t, 1)["full"]
+	r.stop()
+	require.Equal(t, consumer.ReasonMalformed, letter.Failure.Reason)
+
+	opened := brokertest.Open(t, f.adapter, config.Source{Name: "billing", Brokers: f.brokers})
+	to, err := opened.Resolve(letter.Origin, config.Target{})
+	require.NoError(t, err)
+	require.NoError(t, opened.Publish(t.Context(), to, broker.Outgoing{
+		Message: letter.Message, Origin: letter.Origin, ReplayID: "replay-1", Strip: func(name string) bool { return name == lazaret.HeaderFailureBundle },
+	}))
+	replayed := wait.Until(t, func() (*awssqs.ReceiveMessageOutput, error) {
+		return client.ReceiveMessage(t.Context(), &awssqs.ReceiveMessageInput{QueueUrl: &queue, MessageAttributeNames: []string{"All"}})
+	}, func(received *awssqs.ReceiveMessageOutput) bool { return len(received.Messages) > 0 })
+	require.Equal(t, attributes, replayed.Messages[0].MessageAttributes)
+}
+
+func TestAnSQSMessageThatIsHandedBackKeepsItsIDAndAttempts(t *testing.T) {
+	t.Parallel()
+	f := onSQS(t, "")
+	client, queue := f.sqsQueue()
+	sent, err := client.SendMessage(t.Context(), &awssqs.SendMessageInput{QueueUrl: &queue, MessageBody: new("{}")})
+	require.NoError(t, err)
+	_, delivery := f.receiveOne(t)
+	require.NoError(t, delivery.Retry(t.Context(), time.Millisecond, consumer.History{Attempts: 1}))
+	for range 3 {
+		_, delivery = f.receiveOne(t)
+		message := delivery.Message()
+		require.Equal(t, *sent.MessageId, message.ID)
+		require.Equal(t, 1, message.History.Attempts)
+		require.Empty(t, message.Headers)
+		require.NoError(t, delivery.Release(t.Context()))
+	}
+	require.Equal(t, 1, f.left())
+}
+
+func (f *fixture) sqsQueue() (_ *awssqs.Client, url string) {
+	return fake.NewClient(f.brokers.SQS.Endpoint), strings.TrimSuffix(f.brokers.SQS.QueueURL, "dlq") + f.origin
 }

@@ -72,6 +72,7 @@ type queue struct {
 	ready            []*stored // by sequence
 	locks            map[lockToken]*lock
 	receivers        []*link
+	states           map[string][]byte // by session
 }
 
 func (q *queue) count() int { return len(q.ready) + len(q.locks) }

@@ -2,6 +2,7 @@ package servicebus
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -80,6 +81,11 @@ func (s *Server) manage(path, operation string, arguments wire.Map) (wire.Map, *
 		return queue.renew(lockTokens(arguments))
 	case "com.microsoft:renew-session-lock":
 		return queue.renewSession(arguments.Get("session-id").Text()), nil
+	case "com.microsoft:get-session-state":
+		return queue.sessionState(arguments.Get("session-id").Text()), nil
+	case "com.microsoft:set-session-state":
+		queue.setSessionState(arguments.Get("session-id").Text(), arguments.Get("session-state").Data())
+		return wire.Map{}, nil
 	case "com.microsoft:update-disposition":
 		return wire.Map{}, queue.updateDisposition(arguments)
 	default:
@@ -133,6 +139,20 @@ func (q *queue) renewSession(session string) wire.Map {
 		}
 	}
 	return field("expiration", wire.Timestamp(until))
+}
+
+func (q *queue) sessionState(session string) wire.Map {
+	if state := q.states[session]; len(state) > 0 {
+		return field("session-state", wire.Binary(state))
+	}
+	return field("session-state", wire.Null())
+}
+
+func (q *queue) setSessionState(session string, state []byte) {
+	if q.states == nil {
+		q.states = map[string][]byte{}
+	}
+	q.states[session] = slices.Clone(state)
 }
 
 var outcomesByStatus = map[string]outcome{"completed": completed, "abandoned": abandoned, "suspended": deadLettered}
