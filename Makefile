@@ -8,10 +8,30 @@ TEST := go test -count=1 -parallel 4 -timeout 20m
 # The packages with tests behind the build tag "services".
 SERVICE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=bench '^//go:build services' .)))
 
-.PHONY: build demo test test-services lint bench
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+
+COMPOSE_FILE := docker-compose.temporal.yml
+COMPOSE ?= docker compose
+
+.PHONY: build dist up down demo test test-services lint bench
 
 build: ## Build bin/lazaret.
 	go build -o bin/lazaret ./cmd/lazaret
+
+dist: ## Build an archive for each of PLATFORMS, and their checksums. A new platform takes about five minutes.
+	.ci/dist $(DIST) $(VERSION) $(PLATFORMS)
+
+up: .env ## Run Lazaret on PostgreSQL and a Temporal server, in containers.
+	LAZARET_VERSION=$(VERSION) $(COMPOSE) --file $(COMPOSE_FILE) up --build --detach --wait
+	$(COMPOSE) --file $(COMPOSE_FILE) logs --no-log-prefix lazaret
+
+down: ## Stop the containers. Their volumes and .env stay.
+	$(COMPOSE) --file $(COMPOSE_FILE) down
+
+.env:
+	deploy/new-secrets $@
 
 demo: ## Run the shop, and leave its console up. It needs only Go; the first build takes about five minutes.
 	@go run ./examples/bfstore
@@ -26,7 +46,8 @@ lint: ## Run golangci-lint, go vet and workflowcheck, and validate the other fil
 	.ci/with-tools golangci-lint run
 	go vet -tags services,azure ./...
 	go run go.temporal.io/sdk/contrib/tools/workflowcheck@v0.5.0 -test=false -config .ci/workflowcheck.yaml ./workflows
-	.ci/with-tools docker-compose --file docker-compose.temporal.yml config --quiet
+	secrets=$$(mktemp -d) && trap 'rm -r "$$secrets"' EXIT && deploy/new-secrets "$$secrets/env" && \
+		.ci/with-tools docker-compose --env-file "$$secrets/env" --file $(COMPOSE_FILE) config --quiet
 
 BENCHMARK = .ci/with-tools go test -tags services -run '^$$' -bench '$(or $(BENCH),.)' -skip BenchmarkPublish -benchtime 1x -p 1 -timeout 3h
 

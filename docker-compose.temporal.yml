@@ -1,27 +1,31 @@
-# A Temporal server on PostgreSQL, with its UI, for `lazaret serve --temporal 127.0.0.1:7233`.
-# It has no authentication, so every port is on loopback. Lazaret creates its own namespace.
-name: lazaret-temporal
+# Lazaret on PostgreSQL and a Temporal server, with Temporal's UI. `make up` writes its secrets to .env and starts it.
+# Temporal has no authentication here, and nothing has TLS, so every port is on loopback.
+name: lazaret
 
-x-password: &password ${POSTGRES_PASSWORD:-temporal}
+x-password: &password ${TEMPORAL_DATABASE_PASSWORD:?run make up, which writes .env}
 
 services:
   postgres:
-    image: postgres:16
+    image: postgres:16.10
     restart: unless-stopped
     environment:
-      POSTGRES_USER: temporal
-      POSTGRES_PASSWORD: *password
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run make up, which writes .env}
+      TEMPORAL_DATABASE_PASSWORD: *password
+      LAZARET_DATABASE_PASSWORD: ${LAZARET_DATABASE_PASSWORD:?run make up, which writes .env}
+    command: [postgres, -c, max_connections=200]
+    configs:
+      - {source: databases, target: /docker-entrypoint-initdb.d/databases.sql}
     volumes:
       - postgres:/var/lib/postgresql/data
     healthcheck:
       # Over TCP, since the server that initialises the volume answers only on its socket.
-      test: [CMD, pg_isready, --host, 127.0.0.1, --username, temporal]
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, postgres]
       interval: 2s
       retries: 60
 
-  # Creates or upgrades both of Temporal's databases, and exits. It is safe to run again.
+  # Creates or upgrades the schemas of Temporal's databases, and exits. It is safe to run again.
   schema:
-    image: temporalio/admin-tools:1.30.1
+    image: temporalio/admin-tools:1.32.1
     depends_on:
       postgres: {condition: service_healthy}
     environment:
@@ -35,13 +39,12 @@ services:
       - |
         for pair in temporal:temporal temporal_visibility:visibility; do
           export SQL_DATABASE="$${pair%:*}"
-          temporal-sql-tool create
           temporal-sql-tool setup-schema --version 0.0
           temporal-sql-tool update-schema --schema-dir "/etc/temporal/schema/postgresql/v12/$${pair#*:}/versioned"
         done
 
   temporal:
-    image: temporalio/server:1.30.1
+    image: temporalio/server:1.32.1
     restart: unless-stopped
     depends_on:
       schema: {condition: service_completed_successfully}
@@ -75,8 +78,47 @@ services:
       TEMPORAL_DISABLE_WRITE_ACTIONS: "true"
     ports:
       - 127.0.0.1:8233:8080
+    healthcheck:
+      test: [CMD, nc, -z, 127.0.0.1, "8080"]
+      interval: 2s
+      retries: 60
+
+  # Its health check is the image's. It creates its own tables and namespace.
+  lazaret:
+    build:
+      context: .
+      args: {VERSION: "${LAZARET_VERSION:-}"}
+    restart: unless-stopped
+    depends_on:
+      postgres: {condition: service_healthy}
+      temporal: {condition: service_healthy}
+    # The proxy is Docker's, from this machine's loopback.
+    command: [serve, --temporal, "temporal:7233", --listen, ":8470", --behind-proxy]
+    environment:
+      LAZARET_DATABASE_URL: postgres://lazaret:${LAZARET_DATABASE_PASSWORD}@postgres/lazaret?sslmode=disable
+      LAZARET_MASTER_KEY: ${LAZARET_MASTER_KEY:?run make up, which writes .env}
+    ports:
+      - 127.0.0.1:8470:8470
+    volumes:
+      - lazaret:/data
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    stop_grace_period: 1m
 
 configs:
+  # Each program has a role of its own, which cannot open the other's data.
+  databases:
+    content: |
+      \getenv temporal_password TEMPORAL_DATABASE_PASSWORD
+      \getenv lazaret_password LAZARET_DATABASE_PASSWORD
+      CREATE ROLE temporal LOGIN PASSWORD :'temporal_password';
+      CREATE ROLE lazaret LOGIN PASSWORD :'lazaret_password';
+      CREATE DATABASE temporal OWNER temporal;
+      CREATE DATABASE temporal_visibility OWNER temporal;
+      CREATE DATABASE lazaret OWNER lazaret;
+      REVOKE ALL ON DATABASE temporal, temporal_visibility, lazaret FROM PUBLIC;
   dynamic:
     content: |
       frontend.enableServerVersionCheck:
@@ -84,3 +126,4 @@ configs:
 
 volumes:
   postgres:
+  lazaret:

@@ -52,14 +52,32 @@ func post[Out, In any](ctx context.Context, c *Client, path string, in In) (out 
 
 func items[T any](list lazaret.List[T], err error) ([]T, error) { return list.Items, err }
 
+// Ready returns nil if the server can do its work, and else why not. It needs no token.
+func (c *Client) Ready(ctx context.Context) error {
+	_, err := c.send(ctx, request{method: http.MethodGet, path: "/readyz"})
+	return err
+}
+
 func do[Out any](ctx context.Context, c *Client, r request) (out Out, _ error) {
+	body, err := c.send(ctx, r)
+	if err != nil {
+		return out, err
+	}
+	if err := json.Unmarshal(body, &out); err != nil {
+		address, _ := url.Parse(c.address) // The request was made from it.
+		return out, fmt.Errorf("%s does not answer as Lazaret does: %w", address.Host, err)
+	}
+	return out, nil
+}
+
+func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
 	address := c.address + r.path
 	if len(r.query) > 0 {
 		address += "?" + r.query.Encode()
 	}
 	req, err := http.NewRequestWithContext(ctx, r.method, address, bytes.NewReader(r.body))
 	if err != nil || req.URL.Host == "" {
-		return out, lazaret.Refuse(lazaret.ErrInvalid, "the server's address must look like http://127.0.0.1:8470")
+		return nil, lazaret.Refuse(lazaret.ErrInvalid, "the server's address must look like http://127.0.0.1:8470")
 	}
 	req.Header.Set("Authorization", "Bearer "+c.token)
 	req.Header.Set("Content-Type", "application/json")
@@ -68,22 +86,19 @@ func do[Out any](ctx context.Context, c *Client, r request) (out Out, _ error) {
 	}
 	response, err := c.HTTP.Do(req)
 	if cause, ok := errors.AsType[*url.Error](err); ok && ctx.Err() == nil {
-		return out, lazaret.Refuse(lazaret.ErrUnavailable, "no answer from Lazaret at %s: %v", req.URL.Host, cause.Err)
+		return nil, lazaret.Refuse(lazaret.ErrUnavailable, "no answer from Lazaret at %s: %v", req.URL.Host, cause.Err)
 	} else if err != nil {
-		return out, err
+		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
-		return out, lazaret.Refuse(lazaret.ErrUnavailable, "the answer from Lazaret at %s was cut short: %v", req.URL.Host, err)
+		return nil, lazaret.Refuse(lazaret.ErrUnavailable, "the answer from Lazaret at %s was cut short: %v", req.URL.Host, err)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return out, refusalOf(response, body)
+		return nil, refusalOf(response, body)
 	}
-	if err := json.Unmarshal(body, &out); err != nil {
-		return out, fmt.Errorf("%s does not answer as Lazaret does: %w", req.URL.Host, err)
-	}
-	return out, nil
+	return body, nil
 }
 
 func refusalOf(response *http.Response, body []byte) error {

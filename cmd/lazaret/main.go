@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -63,7 +62,7 @@ func newRoot() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Set up:", []*cobra.Command{a.peek(), a.initConfig(), a.check()}},
-		{"Run:", []*cobra.Command{a.serve(), a.sources(), a.token(), a.hookSecret(), a.doctor()}},
+		{"Run:", []*cobra.Command{a.serve(), a.ready(), a.sources(), a.token(), a.hookSecret(), a.doctor()}},
 		{"Look:", []*cobra.Command{a.status(), a.alerts(), a.ack(), a.groups(), a.cases(), a.showOne(), a.plans(), a.plan(), a.audit(), a.report()}},
 		{"Recover:", append([]*cobra.Command{a.recover()}, a.decisions()...)},
 		{"Move:", []*cobra.Command{a.importFile(), a.export(), a.move()}},
@@ -75,12 +74,7 @@ func newRoot() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
+	root.AddCommand(a.version(), a.openAPI())
+	a.addCompletions(root)
 	return root
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -3,9 +3,6 @@ package api
 import (
 	"context"
 	"encoding/json"
-	"net/http"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/ops"
@@ -41,18 +38,7 @@ func (s *server) addRoutes() {
 	s.addPlanRoutes()
 	s.addAccessRoutes()
 	s.addDataRoutes()
-	s.api.OpenAPI().AddOperation(&huma.Operation{
-		OperationID: "report-dead-letters", Method: http.MethodPost, Path: "/v1/sources/{source}/dead-letters", Summary: "Report dead letters",
-		Parameters: []*huma.Param{
-			{Name: "source", In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}},
-			{Name: "Idempotency-Key", In: "header", Schema: &huma.Schema{Type: huma.TypeString}},
-		},
-		RequestBody: &huma.RequestBody{
-			Description: "One failure record, an array of them, or JSON Lines.", Required: true,
-			Content: map[string]*huma.MediaType{"application/json": {}},
-		},
-		Responses: map[string]*huma.Response{"201": {Description: "All are on disk. items has a receipt for each, in order."}},
-	})
+	s.describeReport()
 }
 
 func (s *server) addCaseRoutes() {
