@@ -100,9 +100,16 @@ func (s *Server) Start() *Server {
 		_ = process.Wait()
 		close(exited)
 	}()
+	s.AwaitReady()
+	return s
+}
+
+// AwaitReady waits until the server says that it is, and fails if it has exited.
+func (s *Server) AwaitReady() {
+	s.tb.Helper()
 	wait.Equal(s.tb, http.StatusOK, func() int {
 		select {
-		case <-exited:
+		case <-s.exited:
 			s.tb.Fatal("the server has exited")
 		default:
 		}
@@ -114,7 +121,6 @@ func (s *Server) Start() *Server {
 		defer response.Body.Close()
 		return response.StatusCode
 	})
-	return s
 }
 
 // Kill is kill -9.
@@ -162,6 +168,9 @@ type User struct {
 
 // Admin returns the user who sets nothing.
 func (s *Server) Admin() User { return User{server: s} }
+
+// As returns the holder of a token, which may have been made on another node.
+func (s *Server) As(token string) User { return User{token, s} }
 
 // NewUser makes a token.
 func (s *Server) NewUser(name, role string, flags ...string) User {

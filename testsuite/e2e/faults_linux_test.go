@@ -22,8 +22,11 @@ type fault struct {
 	begin func() (end func())
 }
 
-// moment is how long a trouble lasts.
-const moment = 700 * time.Millisecond
+// How long a fault lasts.
+const (
+	moment             = 700 * time.Millisecond
+	untilTheWorkIsDone = -1
+)
 
 func (h *harness) kill() fault {
 	return fault{"kill -9", 0, func() func() {

@@ -95,11 +95,15 @@ func (h *harness) schedule(kills int, troubles []fault) []fault {
 	return faults
 }
 
-func (h *harness) strike(f fault, meanwhile func()) {
+// strike calls meanwhile as soon as the fault has begun. awaitWork waits for what was under way then.
+func (h *harness) strike(f fault, meanwhile, awaitWork func()) {
 	time.Sleep(time.Duration(h.random.Int64N(int64(30 * time.Millisecond))))
 	h.t.Log(time.Now().Format(time.TimeOnly), f.name)
 	end := f.begin()
 	meanwhile()
+	if f.lasts == untilTheWorkIsDone {
+		awaitWork()
+	}
 	time.Sleep(f.lasts)
 	end()
 }
@@ -126,9 +130,15 @@ func (h *harness) takeIn(all []message, faults []fault) {
 		h.strike(f, func() {
 			sending.Wait()
 			h.broker.send(some[len(some)*3/4:]...)
-		})
-		h.await("messages stay on the broker", h.broker.backlog)
+		}, h.awaitEmptyBroker)
+		h.awaitEmptyBroker()
 	}
+}
+
+func (h *harness) awaitEmptyBroker() { h.await("messages stay on the broker", h.broker.backlog) }
+
+func (h *harness) awaitPlans(plans []lazaret.Plan) {
+	h.await("cases of approved plans have no outcome", func() int { return h.unfinished(plans) })
 }
 
 func (h *harness) proposePlan(route lazaret.Route, cases []lazaret.Case) lazaret.Plan {
@@ -197,11 +207,11 @@ func (h *harness) recoverAll(cases []lazaret.Case, faults []fault) {
 			}
 			return 0
 		})
-		h.strike(f, func() {})
+		h.strike(f, func() {}, func() { h.awaitPlans(launched) })
 	}
 	for followed, idleRounds := 0, 0; len(approved) > 0; {
-		h.await("cases of approved plans have no outcome", func() int { return h.unfinished(h.plans[followed:]) })
-		h.await("messages stay on the broker", h.broker.backlog)
+		h.awaitPlans(h.plans[followed:])
+		h.awaitEmptyBroker()
 		open := slices.DeleteFunc(h.allCases(), func(c lazaret.Case) bool { return c.State.Closed() || h.unapproved[c.MessageID] })
 		if len(open) == len(approved) {
 			idleRounds++

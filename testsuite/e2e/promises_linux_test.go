@@ -10,7 +10,7 @@ import (
 )
 
 func (h *harness) allCases() []lazaret.Case {
-	return binary.JSON[lazaret.Case](h.alice, "cases", "--limit", "0")
+	return binary.JSON[lazaret.Case](h.alice, "cases", "--source", "orders", "--limit", "0")
 }
 
 func (h *harness) checkEveryDeadLetterHasACase(all []message) []lazaret.Case {
