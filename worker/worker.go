@@ -172,7 +172,7 @@ func (e *Engine) work(ctx context.Context, background *sync.WaitGroup, worker te
 	}
 	background.Go(func() { e.ops.Alerts.Run(ctx) })
 	background.Go(func() { e.ops.Store.Join(ctx, e.ops.Log) })
-	for _, duty := range []func(context.Context){e.ops.RunErasures, e.ops.RunHistoryCopies, e.sweepDrafts} {
+	for _, duty := range []func(context.Context){e.ops.RunErasures, e.ops.RunHistoryCopies, e.ops.Store.KeepSummaries, e.sweepDrafts} {
 		background.Go(func() { e.ops.Store.Lead(ctx, duty) })
 	}
 	for _, source := range e.ops.Sources.All() {

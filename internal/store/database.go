@@ -14,6 +14,8 @@ type database interface {
 	begin() (transaction, error)
 	// migrate brings the schema up to date.
 	migrate(ctx context.Context) error
+	// mayContain tests the row "t" of case_text. It passes at least those that hold the text, in any case.
+	mayContain(text string) (test, arg string)
 	// flushLog is Store.FlushLog.
 	flushLog(ctx context.Context) (bool, error)
 	close() error

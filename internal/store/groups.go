@@ -52,25 +52,44 @@ func groupFields(g *lazaret.Group) []any {
 
 // Groups counts the cases that match by a field, the value with the most open cases first.
 func (s *Store) Groups(ctx context.Context, filter lazaret.Filter, by lazaret.Field, offset, limit int) ([]lazaret.Group, error) {
-	where := matching(filter)
-	column := map[lazaret.Field]string{"group": "group_id"}[by]
-	if column == "" {
-		column = string(by) // It is one of lazaret.Fields.
-	}
-	query, args := `SELECT n.id, sample.source, n.cases, n.open, CASE WHEN g.first_seen > n.first_seen THEN g.first_seen ELSE n.first_seen END, n.last_seen,
-			coalesce(g.began_with, ''), coalesce(g.regression, 0), `+sampleColumns+`
-		FROM (SELECT c.`+column+` AS id, count(*) AS cases, count(*) FILTER (WHERE c.closed_at = 0) AS open, min(c.first_seen) AS first_seen, max(c.last_seen) AS last_seen,
-			coalesce(max(c.seq) FILTER (WHERE `+uncertainAndOpen+`), max(c.seq)) AS latest FROM cases c`+where.String()+` GROUP BY 1) n
-		JOIN cases sample ON sample.seq = n.latest LEFT JOIN groups g ON g.id = n.id ORDER BY 4 DESC, 3 DESC, 1`, where.args
-	if bySource := matching(lazaret.Filter{Source: filter.Source, Within: filter.Within}); by == "group" && len(where.tests) == len(bySource.tests) {
-		kept := &conditions{}
-		kept.add(true, `? IN ('', g.source) AND g.open + g.resolved + g.discarded > 0`, filter.Source)
-		kept.within("g.source", filter.Within)
-		query, args = groupColumns+withSample+kept.String()+` ORDER BY 4 DESC, 3 DESC, 1`, kept.args
-	}
 	return read(ctx, s, func(r *session) ([]lazaret.Group, error) {
-		return all(r.search(ctx, query+` LIMIT ? OFFSET ?`, append(args, limit, offset)...), groupFields), nil
+		query, args := r.counting(filter, by)
+		return all(r.search(ctx, query+` ORDER BY 4 DESC, 3 DESC, 1 LIMIT ? OFFSET ?`, append(args, limit, offset)...), groupFields), nil
 	})
+}
+
+func (s *session) counting(filter lazaret.Filter, by lazaret.Field) (query string, args []any) {
+	column := string(by) // It is one of lazaret.Fields.
+	if by == "group" {
+		column = "group_id"
+		if len(matching(filter).tests) == len(matching(lazaret.Filter{Source: filter.Source, Within: filter.Within}).tests) {
+			kept := &conditions{}
+			kept.add(true, `? IN ('', g.source) AND g.open + g.resolved + g.discarded > 0`, filter.Source)
+			kept.within("g.source", filter.Within)
+			return groupColumns + withSample + kept.String(), kept.args
+		}
+	}
+	alike, args := s.alike(filter, column)
+	return `SELECT n.id, sample.source, n.cases, n.open, CASE WHEN g.first_seen > n.first_seen THEN g.first_seen ELSE n.first_seen END, n.last_seen,
+			coalesce(g.began_with, ''), coalesce(g.regression, 0), ` + sampleColumns + `
+		FROM (SELECT id, sum(cases) AS cases, sum(CASE closed_at WHEN 0 THEN cases ELSE 0 END) AS open, min(first_seen) AS first_seen, max(last_seen) AS last_seen,
+			coalesce(max(seq) FILTER (WHERE ` + uncertainAndOpen + `), max(seq)) AS latest FROM (` + alike + `) alike GROUP BY 1) n
+		JOIN cases sample ON sample.seq = n.latest LEFT JOIN groups g ON g.id = n.id`, args
+}
+
+// alike selects the cases that match, with tallies in the place of all that those can stand for.
+func (s *session) alike(f lazaret.Filter, column string) (query string, args []any) {
+	shared := `SELECT c.` + column + ` AS id, c.closed_at, c.class, c.first_seen, c.last_seen, `
+	if namesFew(f) || f.Search != "" {
+		where := s.matchingAll(f)
+		return shared + `1 AS cases, c.seq FROM cases c` + where.String(), where.args
+	}
+	since, until := period(f)
+	const whole = `(b.stale = 0 AND b.first_opened >= ? AND b.last_opened < ?)`
+	tallied := (&conditions{}).and(whole, since, until).countedBy(f)
+	rest := (&conditions{}).and(`NOT `+whole+` AND (b.stale = 1 OR b.last_opened >= ? AND b.first_opened < ?)`, since, until, since, until).matching(f)
+	return shared + `c.cases, c.last_seq AS seq FROM blocks b CROSS JOIN tallies c ON c.block = b.first_seq` + tallied.String() + ` UNION ALL ` +
+		shared + `1, c.seq FROM blocks b CROSS JOIN cases c ON c.seq BETWEEN b.first_seq AND b.last_seq` + rest.String(), append(tallied.args, rest.args...)
 }
 
 // Episode is a group with how its cases stand.

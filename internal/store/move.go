@@ -96,7 +96,7 @@ func requireEmpty(from *session, to *tx) error {
 func copyTable(ctx context.Context, from *session, to *tx, on *postgresTransaction, table string) error {
 	columns := column[string](to.query(`SELECT attname::text FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped AND attgenerated = ''
 		AND attrelid = to_regclass(quote_ident(current_schema()) || '.' || quote_ident(?)) ORDER BY attnum`, table))
-	if len(columns) == 0 || table == formatTable {
+	if len(columns) == 0 || table == formatTable || slices.Contains(summaryTables, table) {
 		return nil
 	}
 	rows := from.search(ctx, `SELECT "`+strings.Join(columns, `", "`)+`" FROM `+table).rows

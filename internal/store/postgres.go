@@ -101,6 +101,10 @@ func (d *postgreSQL) migrate(ctx context.Context) (err error) {
 
 func (d *postgreSQL) close() error { return errors.Join(d.readDB.Close(), d.writeDB.Close()) }
 
+func (*postgreSQL) mayContain(text string) (test, arg string) {
+	return `t.text LIKE ?`, containing(text)
+}
+
 // flushLog leaves old rows to the server's own vacuum, and its log to its own retention.
 func (d *postgreSQL) flushLog(context.Context) (bool, error) { return true, nil }
 

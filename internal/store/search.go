@@ -5,72 +5,90 @@ import (
 	"math"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
 )
 
-// conditions is a WHERE clause over "cases c". Users' text is only ever bound.
-type conditions struct {
-	tests []string
-	args  []any
-}
+// span is a run of cases, with both ends.
+type span struct{ first, last int64 }
 
-func (c *conditions) add(applies bool, test string, args ...any) {
-	if applies {
-		c.tests, c.args = append(c.tests, test), append(c.args, args...)
+// spans returns the runs in which a filter's cases after that one can be.
+func (s *session) spans(ctx context.Context, f lazaret.Filter, after int64) (spans []span) {
+	alike, ofIndex := (&conditions{}).countedBy(f), (&conditions{}).countedBy(lazaret.Filter{Group: f.Group, State: f.State, Source: f.Source})
+	if namesFew(f) || f.Since.IsZero() && f.Until.IsZero() && len(alike.tests) <= min(len(ofIndex.tests), 1) {
+		return []span{{after + 1, math.MaxInt64}}
 	}
-}
-
-// within keeps to the rows whose source, in that column, is in the set.
-func (c *conditions) within(column string, set lazaret.SourceSet) {
-	if set != nil {
-		c.add(true, "+"+column+` IN (SELECT value FROM json_each(?))`, list(set))
+	// Reading a short gap costs less than another query, and a search of the texts costs more.
+	gap := int64(256)
+	if f.Search != "" {
+		gap = blockSize
 	}
-}
-
-func (c *conditions) String() string {
-	return " WHERE " + strings.Join(append([]string{"TRUE"}, c.tests...), " AND ")
-}
-
-// searched is the text that a search reads.
-const searched = "(c.error || '\n' || c.reason || '\n' || c.type || '\n' || c.message_id || '\n' || " +
-	"c.correlation_id || '\n' || c.business_key || '\n' || c.id)"
-
-// matching covers all of a filter but Where, which needs the body.
-func matching(f lazaret.Filter) *conditions {
-	c := &conditions{}
-	c.add(len(f.Cases) > 0, `c.id IN (SELECT value FROM json_each(?))`, list(f.Cases))
-	c.add(f.OrderedWith != "", `c.seq IN (SELECT seq FROM cases INDEXED BY cases_in_time
-		WHERE ordering_key = (SELECT ordering_key FROM cases WHERE id = ?) AND closed_at = 0)`, f.OrderedWith)
-	for _, field := range []struct{ column, value string }{
-		{"message_id", f.MessageID}, {"business_key", f.BusinessKey}, {"group_id", f.Group}, {"state", string(f.State)},
-		{"source", f.Source}, {"type", f.Type}, {"class", string(f.Class)}, {"reason", f.Reason}, {"version", f.ConsumerVersion},
-		{"contract", f.Contract}, {"exception", f.Exception}, {"consumer", f.Consumer},
-	} {
-		// SQLite has no statistics here. A leading plus keeps it to the first, and narrowest, index.
-		column := "c." + field.column
-		if len(c.tests) > 0 {
-			column = "+" + column
+	since, until := period(f)
+	alike.add(true, `b.last_seq > ? AND b.last_opened >= ? AND b.first_opened < ?`, after, since, until)
+	var next span
+	s.search(ctx, `SELECT min(c.first_seq), max(c.last_seq) FROM blocks b CROSS JOIN tallies c ON c.block = b.first_seq`+alike.String()+` GROUP BY b.first_seq
+		UNION ALL SELECT first_seq, last_seq FROM blocks WHERE stale = 1 ORDER BY 1`, alike.args...,
+	).each([]any{&next.first, &next.last}, func() {
+		switch last := len(spans) - 1; {
+		case next.last <= after:
+		case last >= 0 && next.first-spans[last].last <= gap:
+			spans[last].last = next.last
+		default:
+			spans = append(spans, span{max(next.first, after+1), next.last})
 		}
-		c.add(field.value != "", column+" = ?", indexed(field.value))
+	})
+	return spans
+}
+
+// textIndex returns a test of "case_text t" that passes every case, up to the one returned, that a
+// filter's search finds. It returns none where the index is of no use.
+func (s *session) textIndex(f lazaret.Filter) (_ *conditions, upTo int64) {
+	text := indexed(f.Search)
+	if namesFew(f) || utf8.RuneCountInString(text) < 3 || strings.Contains(text, "\n") {
+		return nil, 0
 	}
-	c.within("c.source", f.Within)
-	c.add(f.Open, `+c.closed_at = 0`)
-	c.add(!f.Since.IsZero(), `c.first_seen >= ?`, micros(f.Since))
-	c.add(!f.Until.IsZero(), `c.first_seen < ?`, micros(f.Until))
-	pattern := "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(indexed(f.Search)) + "%"
-	c.add(f.Search != "", searched+` LIKE ? ESCAPE '\'`, pattern)
-	return c
+	if s.query(`SELECT seq FROM text_indexed`).one(&upTo); upTo == 0 {
+		return nil, 0
+	}
+	test, arg := s.store.db.mayContain(text)
+	return (&conditions{}).and(test, arg), upTo
+}
+
+// matchingAll is matching for a query that reads every match.
+func (s *session) matchingAll(f lazaret.Filter) *conditions {
+	where := &conditions{}
+	if found, upTo := s.textIndex(f); found != nil {
+		where.add(true, `c.seq IN (SELECT t.rowid FROM case_text t`+found.String()+` UNION ALL SELECT seq FROM cases WHERE seq > ?)`, append(found.args, upTo)...)
+	}
+	return where.matching(f)
 }
 
 // Cases returns a page of the cases that match, oldest first. after is the last id of the page before.
 func (s *Store) Cases(ctx context.Context, filter lazaret.Filter, after string, limit int) ([]Case, error) {
-	where := matching(filter)
-	where.add(after != "", `c.seq > (SELECT seq FROM cases WHERE id = ?)`, after)
-	return read(ctx, s, func(r *session) ([]Case, error) {
-		return casesIn(r.search(ctx, `SELECT `+caseColumns+` FROM cases c`+where.String()+` ORDER BY c.seq LIMIT ?`,
-			append(where.args, limit)...)), nil
+	return read(ctx, s, func(r *session) (page []Case, _ error) {
+		var afterSeq int64
+		if after != "" && !r.query(`SELECT seq FROM cases WHERE id = ?`, after).one(&afterSeq) {
+			return nil, nil
+		}
+		fill := func(from, order string, where *conditions, run span) {
+			if run.first <= run.last && len(page) < limit {
+				where = where.and(order+` BETWEEN ? AND ?`, run.first, run.last)
+				page = append(page, casesIn(r.search(ctx, `SELECT `+caseColumns+` FROM `+from+where.String()+` ORDER BY `+order+` LIMIT ?`,
+					append(where.args, limit-len(page))...))...)
+			}
+		}
+		where := matching(filter)
+		found, upTo := r.textIndex(filter)
+		if found != nil {
+			found.matching(filter)
+		}
+		for _, run := range r.spans(ctx, filter, afterSeq) {
+			fill(`case_text t CROSS JOIN cases c ON c.seq = t.rowid`, `t.rowid`, found, span{run.first, min(run.last, upTo)})
+			fill(`cases c`, `c.seq`, where, span{max(run.first, upTo+1), run.last})
+		}
+		return page, nil
 	})
 }
 
@@ -122,12 +140,12 @@ func (l StandingLimits) narrow(where *conditions) {
 
 // Candidates returns the selected cases as they were at one instant, oldest first.
 func (s *Store) Candidates(ctx context.Context, selection Selection) ([]Candidate, error) {
-	where := matching(selection.Filter)
-	if limits := selection.Standing; limits != nil {
-		limits.narrow(where)
-		selection.Limit = limits.MaxCases
-	}
 	return read(ctx, s, func(r *session) ([]Candidate, error) {
+		where := r.matchingAll(selection.Filter)
+		if limits := selection.Standing; limits != nil {
+			limits.narrow(where)
+			selection.Limit = limits.MaxCases
+		}
 		return all(r.search(ctx, `SELECT c.id, c.source, c.group_id, c.state, c.class, c.revision, c.replays, c.plan_id,
 				c.outstanding <> '', c.lossy, c.reconciled, c.broker, c.origin, `+placeColumns+` FROM cases c`+where.String()+` ORDER BY c.seq LIMIT ?`,
 			append(where.args, selection.Limit)...),

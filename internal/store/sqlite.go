@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -66,6 +67,17 @@ func (d *sqlite) close() (err error) {
 }
 
 func (d *sqlite) reader(context.Context) link { return d.reads }
+
+func (*sqlite) mayContain(text string) (test, arg string) {
+	// A dozen spread over the text narrow it as well as all would.
+	const most = 12
+	letters := []rune(text)
+	var trigrams []string
+	for last := len(letters); last >= 3; last -= len(letters)/most + 1 {
+		trigrams = append(trigrams, `"`+strings.ReplaceAll(string(letters[last-3:last]), `"`, `""`)+`"`)
+	}
+	return `t.case_text MATCH ?`, strings.Join(trigrams, " ")
+}
 
 func (d *sqlite) flushLog(ctx context.Context) (flushed bool, err error) {
 	conn, err := d.writeDB.Conn(ctx)

@@ -394,3 +394,45 @@ CREATE TABLE outbox (
   taken_until INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX outbox_in_order ON outbox (priority, seq);
+
+-- The rest is made from the cases in the background, so that a question about very many reads few.
+-- Each database has triggers that keep it true.
+
+-- A block is a run of cases. While it is not stale, its tallies stand for them. The last block takes the new cases.
+CREATE TABLE blocks (
+  first_seq    INTEGER NOT NULL PRIMARY KEY,
+  last_seq     INTEGER NOT NULL,
+  stale        INTEGER NOT NULL DEFAULT 1,
+  tallied_at   INTEGER NOT NULL DEFAULT 0,
+  first_opened INTEGER NOT NULL DEFAULT 0,
+  last_opened  INTEGER NOT NULL DEFAULT 0
+);
+INSERT INTO blocks (first_seq, last_seq) VALUES (0, 9223372036854775807);
+
+-- The cases of a block that are alike in all that can be counted by. closed_at is only 0 or 1.
+CREATE TABLE tallies (
+  block      INTEGER NOT NULL,
+  first_seq  INTEGER NOT NULL,
+  last_seq   INTEGER NOT NULL,
+  cases      INTEGER NOT NULL,
+  first_seen INTEGER NOT NULL,
+  last_seen  INTEGER NOT NULL,
+  closed_at  INTEGER NOT NULL,
+  group_id   TEXT NOT NULL,
+  state      TEXT NOT NULL,
+  source     TEXT NOT NULL,
+  type       TEXT NOT NULL,
+  class      TEXT NOT NULL,
+  reason     TEXT NOT NULL,
+  version    TEXT NOT NULL,
+  contract   TEXT NOT NULL,
+  exception  TEXT NOT NULL,
+  consumer   TEXT NOT NULL,
+  PRIMARY KEY (block, first_seq)
+) WITHOUT ROWID;
+
+-- The table case_text, which each database makes in its own way, has these texts up to that case.
+CREATE TABLE text_indexed (seq INTEGER NOT NULL);
+INSERT INTO text_indexed (seq) VALUES (0);
+CREATE VIEW searched AS SELECT seq,
+  error || ' ' || reason || ' ' || type || ' ' || message_id || ' ' || correlation_id || ' ' || business_key || ' ' || id AS text FROM cases;
