@@ -116,11 +116,6 @@ func copyTable(ctx context.Context, from *session, to *tx, on *postgresTransacti
 			if err := rows.Scan(into...); err != nil {
 				return nil, err
 			}
-			for i, value := range values {
-				if blob, isBlob := value.([]byte); isBlob && blob == nil {
-					values[i] = []byte{} // SQLite's driver gives an empty blob as nil, which would become NULL.
-				}
-			}
 			return postgresArgs(values)
 		}))
 		return err

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // Registers the driver.
+	modernc "modernc.org/sqlite"
 
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
@@ -36,6 +36,8 @@ type sqlite struct {
 }
 
 func openSQLite(ctx context.Context, path string) (_ *sqlite, err error) {
+	// As durable as fsync, and what SQLite does when built from C. Where it is not there, fsync stays.
+	_, _ = modernc.Fdatasync(true)
 	address := "file:" + datadir.EscapeSQLitePath(path) + "?_pragma=busy_timeout(10000)"
 	d := &sqlite{}
 	d.writeDB, err = sql.Open("sqlite", address+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"+
