@@ -27,6 +27,10 @@ func (s Session) Metrics(ctx context.Context) (prometheus.Gatherer, error) {
 	if err != nil {
 		return nil, err
 	}
+	unsearchable, err := o.Store.Unsearchable(ctx)
+	if err != nil {
+		return nil, err
+	}
 
 	now := prometheus.NewRegistry()
 	gauge := func(name, help string, labels ...string) func(...string) prometheus.Gauge {
@@ -42,6 +46,7 @@ func (s Session) Metrics(ctx context.Context) (prometheus.Gatherer, error) {
 	)
 	gauge("lazaret_workflow_start_backlog", "Cases whose workflow has yet to start.")().Set(float64(backlog.Starts))
 	gauge("lazaret_signal_backlog", "Signals that Temporal has yet to take.")().Set(float64(backlog.Signals))
+	gauge("lazaret_unsearchable_cases", "Cases that a search has to read, as their texts have yet to be indexed.")().Set(float64(unsearchable))
 	gauge("lazaret_unreachable_alert_receivers", "Receivers whose last delivery failed.")().Set(float64(len(o.Alerts.DeliveryProblems())))
 	for _, source := range o.Sources.All() {
 		open(source.Name).Set(0)
