@@ -51,7 +51,9 @@ func Move(ctx context.Context, options MoveOptions) (moved lazaret.Moved, err er
 			return moved, err
 		}
 		e.closers = append(e.closers, stop)
-		move.ReadHistories = func(ctx context.Context, workflows []store.Left) error { return readHistories(ctx, temporal, workflows) }
+		move.ReadHistories = func(ctx context.Context, workflows []store.Left) error {
+			return readHistories(ctx, temporal, workflows)
+		}
 	}
 	cutShort := e.dir.Has(movingFile)
 	if moved, err = cases.MoveTo(ctx, move); err != nil && (!cutShort || !errors.Is(err, store.ErrMoved)) {

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.temporal.io/sdk/interceptor"
 	temporalworker "go.temporal.io/sdk/worker"
 
 	"github.com/lazaret-dlq/lazaret/activities"
@@ -135,7 +136,7 @@ func (e *Engine) Start(on Temporal) error {
 	const pollers = 32
 	worker := temporalworker.New(temporal, starter.TaskQueue, temporalworker.Options{
 		Identity:                         e.identity(),
-		BackgroundActivityContext:        ctx,
+		Interceptors:                     []interceptor.WorkerInterceptor{&handOver{running: ctx}},
 		MaxConcurrentWorkflowTaskPollers: pollers,
 		// A busy machine is no deadlock.
 		DeadlockDetectionTimeout: 30 * time.Second,

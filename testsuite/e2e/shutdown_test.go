@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,14 +19,19 @@ import (
 func TestAStoppingNodeTurnsUnreadyAndFinishesItsEffectsAndRequests(t *testing.T) {
 	t.Parallel()
 	b, release := newBusiness(t), make(chan struct{})
+	var verifying atomic.Bool
 	b.fix()
 	b.with(func() {
 		b.intercept = func(path string, r *http.Request) {
-			if path == "/replay" {
+			switch {
+			case path == "/replay":
 				select {
 				case <-release:
 				case <-r.Context().Done():
 				}
+			case len(b.replays()) > 0:
+				verifying.Store(true)
+				time.Sleep(2 * time.Second) // The node goes on to stop its worker meanwhile.
 			}
 		}
 	})
@@ -65,11 +72,13 @@ func TestAStoppingNodeTurnsUnreadyAndFinishesItsEffectsAndRequests(t *testing.T)
 	require.NoError(t, err)
 	close(release)
 	wait.Equal(t, 0, func() int { return status("/healthz") })
+	wait.Equal(t, true, verifying.Load)
 	_, err = io.Copy(rest, strings.NewReader(record("m2")+"]"))
 	require.NoError(t, err)
 	require.NoError(t, rest.Close())
 	require.Equal(t, http.StatusCreated, <-answered)
 	s.AwaitExit()
+	require.Contains(t, s.Log(), "msg=resolved")
 
 	s.Start()
 	s.awaitCases(1, "--state", "resolved")
