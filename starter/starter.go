@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/cores"
 	"github.com/lazaret-dlq/lazaret/internal/frameworks"
 	"github.com/lazaret-dlq/lazaret/internal/mask"
 	"github.com/lazaret-dlq/lazaret/internal/record"
@@ -43,8 +44,8 @@ func (s *Starter) Report(ctx context.Context, sourceName string, letters ...laza
 		return nil, err
 	}
 	incoming := make([]store.Incoming, len(letters))
-	for i, letter := range letters {
-		letter = Understand(letter)
+	_ = cores.Each(len(letters), func(i int) error {
+		letter := Understand(letters[i])
 		in := store.Incoming{Source: source.Name, Letter: letter, Group: triage.Group(source.Name, letter)}
 		failure, hide := letter.Failure, source.MaskedText(ctx, letter.Message)
 		failure.Reason, failure.Description, failure.BrokerDescription = hide(failure.Reason), hide(failure.Description), hide(failure.BrokerDescription)
@@ -52,7 +53,8 @@ func (s *Starter) Report(ctx context.Context, sourceName string, letters ...laza
 		in.Class, in.ClassWhy, in.ClassBy = source.Classify(letter)
 		in.BusinessKey, in.OrderingKey = source.Keys(ctx, letter.Message)
 		incoming[i] = in
-	}
+		return nil
+	})
 	receipts, err := s.store.Admit(ctx, incoming)
 	if ctx.Err() == nil {
 		source.ReportIntake(err)

@@ -12,6 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	fastjson "github.com/go-json-experiment/json/v1"
+
 	"github.com/lazaret-dlq/lazaret"
 )
 
@@ -76,7 +78,7 @@ func parse(raw []byte) (letter lazaret.DeadLetter, err error) {
 		return letter, errors.New("it is not valid UTF-8; save it as UTF-8, and give a binary body as payload_base64")
 	}
 	var r record
-	strict := json.NewDecoder(bytes.NewReader(raw))
+	strict := fastjson.NewDecoder(bytes.NewReader(raw))
 	strict.DisallowUnknownFields()
 	if strict.Decode(&r) != nil || strict.More() {
 		// A service in trouble is not turned away for fields of its own: the whole record is kept.

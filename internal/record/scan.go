@@ -2,12 +2,12 @@ package record
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -42,27 +42,24 @@ func Split(input io.Reader, visit func(raw []byte) error) error {
 
 func (s *scanner) scan(input io.Reader, visit func([]byte) error) error {
 	s.input, s.visit = transform.NewReader(input, unicode.BOMOverride(transform.Nop)), visit
-	s.decoder = json.NewDecoder(s)
-	for s.decoder.More() {
-		var first [1]byte
-		_, _ = s.decoder.Buffered().Read(first[:]) // More has found a byte.
+	// Parse says what is wrong with a record's bytes, and a body may repeat a name.
+	s.decoder = jsontext.NewDecoder(s, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	for {
 		scan := s.record
-		if first[0] == '[' {
+		if s.decoder.PeekKind() == '[' {
 			scan = s.array
 		}
-		if err := scan(); err != nil {
+		if err := scan(); errors.Is(err, errEnd) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
-	if _, err := s.decoder.Token(); !errors.Is(err, io.EOF) {
-		return s.broken(err)
-	}
-	return nil
 }
 
 type scanner struct {
 	input   io.Reader
-	decoder *json.Decoder
+	decoder *jsontext.Decoder
 	visit   func([]byte) error
 	count   int
 	// read is how many bytes the decoder has been given, and done where the last record ended.
@@ -72,7 +69,10 @@ type scanner struct {
 	newlines []int64
 }
 
-var errTooLarge = errors.New("too large")
+var (
+	errTooLarge = errors.New("too large")
+	errEnd      = errors.New("the end of the input")
+)
 
 // Read gives the decoder a little at a time, so that a record over the limit is not read to its end.
 func (s *scanner) Read(into []byte) (int, error) {
@@ -99,21 +99,19 @@ func (s *scanner) lineAt(offset int64) int {
 }
 
 func (s *scanner) array() error {
-	_, _ = s.decoder.Token() // It is the bracket that Scan saw.
-	for s.decoder.More() {
+	_, _ = s.decoder.ReadToken() // It is the bracket that scan saw.
+	for s.decoder.PeekKind() != ']' {
 		if err := s.record(); err != nil {
 			return err
 		}
 	}
-	if _, err := s.decoder.Token(); err != nil {
-		return s.broken(err)
-	}
-	return nil
+	_, err := s.decoder.ReadToken()
+	return err
 }
 
 func (s *scanner) record() error {
-	var raw json.RawMessage
-	if err := s.decoder.Decode(&raw); err != nil {
+	raw, err := s.decoder.ReadValue()
+	if err != nil {
 		return s.broken(err)
 	}
 	if len(raw) > MaxRecordBytes {
@@ -121,27 +119,23 @@ func (s *scanner) record() error {
 	}
 	s.count++
 	s.done = s.decoder.InputOffset()
-	err := s.visit(raw)
+	err = s.visit(bytes.Clone(raw))
 	passed := s.lineAt(s.done) - 1 - s.lines
 	s.lines, s.newlines = s.lines+passed, s.newlines[passed:]
 	return err
 }
 
 func (s *scanner) broken(err error) error {
-	at := s.decoder.InputOffset()
-	_, syntax := errors.AsType[*json.SyntaxError](err)
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case errors.Is(err, errTooLarge):
 		return tooLarge(s.count + 1)
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return lazaret.Refuse(lazaret.ErrInvalid, "line %d: invalid JSON: the input ends in the middle of a value", s.lineAt(s.read-1))
-	case !syntax:
+	case err == io.EOF: //nolint:errorlint // A wrapped one is the input's own failure.
+		return errEnd
+	case !isSyntax:
 		return fmt.Errorf("read records: %w", err)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return lazaret.Refuse(lazaret.ErrInvalid, "line %d: invalid JSON: the input ends in the middle of a value", s.lineAt(s.read-1))
 	}
-	// The decoder's own offset is unreliable within an array, so find the place in what it holds.
-	rest, _ := io.ReadAll(s.decoder.Buffered())
-	if within, ok := errors.AsType[*json.SyntaxError](json.NewDecoder(bytes.NewReader(rest)).Decode(new(json.RawMessage))); ok {
-		at += within.Offset - 1
-	}
-	return lazaret.Refuse(lazaret.ErrInvalid, "line %d: invalid JSON: %v", s.lineAt(at), err)
+	return lazaret.Refuse(lazaret.ErrInvalid, "line %d: invalid JSON: %v", s.lineAt(syntax.ByteOffset), syntax.Err)
 }

@@ -2,7 +2,10 @@ package record
 
 import (
 	"bytes"
+	"errors"
+	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/stretchr/testify/require"
 
@@ -19,4 +22,18 @@ func FuzzAFileIsReadOrRefused(f *testing.F) {
 			require.ErrorAs(t, err, new(*lazaret.Refusal))
 		}
 	})
+}
+
+func TestAFileThatIsCutShortAnywhereIsRefused(t *testing.T) {
+	t.Parallel()
+	const one = `{"failed_message": {"payload": {"a": "]", "a": 1}}}`
+	for _, whole := range []string{one, "[ " + one + " ,\n" + one + " ]"} {
+		for end := 1; end <= len(whole); end++ {
+			err := Scan(iotest.OneByteReader(strings.NewReader(whole[:end])), func(lazaret.DeadLetter) error { return nil })
+			require.Equal(t, end < len(whole), errors.Is(err, lazaret.ErrInvalid), "%s: %v", whole[:end], err)
+		}
+	}
+	for _, broken := range []string{"[" + one + ",]", "[" + one + one + "]", "[" + one + "}", one + "]", one + "," + one} {
+		require.ErrorContains(t, Scan(strings.NewReader("\n"+broken), func(lazaret.DeadLetter) error { return nil }), "line 2: invalid JSON", broken)
+	}
 }

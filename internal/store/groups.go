@@ -7,14 +7,35 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 )
 
-// joinGroup counts a case that is open in a group from now on. A group that had no open case
-// begins an episode, which is a regression if cases of it were resolved before.
+// joining is the cases that a write has opened in one group, and has yet to count.
+type joining struct {
+	source, firstVersion, latestCase string
+	cases                            int
+}
+
+// joinGroup notes a case that is open in a group from now on. countJoins must follow.
 func (t *tx) joinGroup(a *admission, caseID string) {
-	t.exec(`INSERT INTO groups (id, source, open, first_seen, last_seen, episode_at, began_with, sample) VALUES (?1, ?2, 1, ?3, ?3, ?3, ?4, ?5)
-		ON CONFLICT (id) DO UPDATE SET open = groups.open + 1, last_seen = ?3, sample = ?5,
-			episode_at = CASE groups.open WHEN 0 THEN ?3 ELSE groups.episode_at END,
-			regression = CASE WHEN groups.open > 0 THEN groups.regression WHEN groups.resolved > 0 THEN 1 ELSE 0 END`,
-		a.Group, a.Source, micros(t.now), indexed(a.Letter.Failure.ConsumerVersion), caseID)
+	if t.joins == nil {
+		t.joins = map[string]joining{}
+	}
+	j := t.joins[a.Group]
+	if j.cases == 0 {
+		j.source, j.firstVersion = a.Source, indexed(a.Letter.Failure.ConsumerVersion)
+	}
+	j.cases, j.latestCase = j.cases+1, caseID
+	t.joins[a.Group] = j
+}
+
+// countJoins begins an episode in a group that had no open case, which is a regression if cases of it were resolved before.
+func (t *tx) countJoins() {
+	for group, j := range t.joins {
+		t.exec(`INSERT INTO groups (id, source, open, first_seen, last_seen, episode_at, began_with, sample) VALUES (?1, ?2, ?6, ?3, ?3, ?3, ?4, ?5)
+			ON CONFLICT (id) DO UPDATE SET open = groups.open + ?6, last_seen = ?3, sample = ?5,
+				episode_at = CASE groups.open WHEN 0 THEN ?3 ELSE groups.episode_at END,
+				regression = CASE WHEN groups.open > 0 THEN groups.regression WHEN groups.resolved > 0 THEN 1 ELSE 0 END`,
+			group, j.source, micros(t.now), j.firstVersion, j.latestCase, j.cases)
+	}
+	clear(t.joins)
 }
 
 // regroup follows a case whose replay has come back, perhaps with another cause.
@@ -23,6 +44,7 @@ func (t *tx) regroup(a *admission, caseID string) {
 	t.fail(err)
 	// It joins before it leaves: a case that stays in its group begins no episode, and one that reopens does.
 	t.joinGroup(a, caseID)
+	t.countJoins()
 	t.exec(`UPDATE groups SET open = open - ?, resolved = resolved - ?, discarded = discarded - ?,
 			sample = coalesce((SELECT id FROM cases WHERE group_id = ?4 AND (id <> ?5 OR ?6 = 1) ORDER BY seq DESC LIMIT 1), sample) WHERE id = ?4`,
 		!was.State.Closed(), was.State == lazaret.Resolved, was.State == lazaret.Discarded, was.Group, caseID, was.Group == a.Group)

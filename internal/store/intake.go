@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/cores"
 )
 
 // Incoming is a dead letter with what the index says of it.
@@ -38,16 +39,10 @@ type admission struct {
 func (s *Store) Admit(ctx context.Context, incoming []Incoming) ([]lazaret.Receipt, error) {
 	admissions := make([]admission, len(incoming))
 	for i, in := range incoming {
-		a := admission{Incoming: in, marks: s.marksOf(in), caseID: newID(lazaret.CasePrefix)}
-		key, wrapped, err := s.keyset.NewChild(a.caseID)
-		if err != nil {
-			return nil, err
-		}
-		if a.proof, err = sealLetter(key, a.caseID, in.Letter); err != nil {
-			return nil, err
-		}
-		a.wrappedKey = wrapped
-		admissions[i] = a
+		admissions[i] = admission{Incoming: in, caseID: newID(lazaret.CasePrefix)}
+	}
+	if err := cores.Each(len(admissions), func(i int) error { return s.prepare(&admissions[i]) }); err != nil {
+		return nil, err
 	}
 	return change(ctx, s, func(t *tx) ([]lazaret.Receipt, error) {
 		receipts := make([]lazaret.Receipt, len(admissions))
@@ -65,11 +60,22 @@ func (s *Store) Admit(ctx context.Context, incoming []Incoming) ([]lazaret.Recei
 			}
 			flows[key] = flow
 		}
+		t.countJoins()
 		for key, flow := range flows {
 			t.recordFlow(key, flow)
 		}
 		return receipts, nil
 	})
+}
+
+func (s *Store) prepare(a *admission) error {
+	key, wrapped, err := s.keyset.NewChild(a.caseID)
+	if err != nil {
+		return err
+	}
+	a.marks, a.wrappedKey = s.marksOf(a.Incoming), wrapped
+	a.proof, err = sealLetter(key, a.caseID, a.Letter)
+	return err
 }
 
 func (t *tx) admit(a *admission) lazaret.Receipt {

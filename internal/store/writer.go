@@ -19,6 +19,7 @@ type tx struct {
 	on    transaction
 	now   time.Time
 	wakes topics
+	joins map[string]joining
 }
 
 func (t *tx) exec(statement string, args ...any) {
