@@ -105,7 +105,7 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    stop_grace_period: 1m
+    stop_grace_period: 90s
 
 configs:
   # Each program has a role of its own, which cannot open the other's data.

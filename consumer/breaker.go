@@ -27,32 +27,33 @@ const (
 // breaker pauses the consumer when the fault is more likely its own than the messages'.
 type breaker struct {
 	Breaker
+	clock
 	log  *slog.Logger
 	seed maphash.Seed
 	// open changes under mu, and is read without it.
 	open atomic.Bool
 
 	mu                  sync.Mutex
-	windowEnd           time.Time
+	windowEnd           time.Duration
 	successes, failures int
 	// inARow outlasts the window, since on an ordered stream failures come slowly.
 	inARow int
 	// failed are the messages that have been counted. Their attempts cannot tell: they may predate this process.
 	failed            map[uint64]bool
-	openedAt, probeAt time.Time
+	openedAt, probeAt time.Duration
 	alerted           bool
 }
 
 func newBreaker(settings Breaker, log *slog.Logger) *breaker {
-	return &breaker{Breaker: settings, log: log, seed: maphash.MakeSeed(), failed: map[uint64]bool{}}
+	return &breaker{Breaker: settings, clock: clock{time.Now()}, log: log, seed: maphash.MakeSeed(), failed: map[uint64]bool{}}
 }
 
 // record counts the outcome of an attempt that began then.
-func (b *breaker) record(result *outcome, message *Message, began time.Time) standing {
+func (b *breaker) record(result *outcome, message *Message, began time.Duration) standing {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if began.After(b.windowEnd) {
-		b.windowEnd, b.successes, b.failures = began.Add(b.Window), 0, 0
+	if began >= b.windowEnd {
+		b.windowEnd, b.successes, b.failures = began+b.Window, 0, 0
 	}
 	if result.kind == done || result.kind == stale {
 		return b.succeed(message, began)
@@ -60,14 +61,14 @@ func (b *breaker) record(result *outcome, message *Message, began time.Time) sta
 	return b.fail(result, message, began)
 }
 
-func (b *breaker) succeed(message *Message, began time.Time) standing {
+func (b *breaker) succeed(message *Message, began time.Duration) standing {
 	b.successes, b.inARow = b.successes+1, 0
 	if len(b.failed) > 0 {
 		delete(b.failed, b.identity(message))
 	}
 	switch {
 	case !b.open.Load():
-	case began.Before(b.probeAt):
+	case began < b.probeAt:
 		return paused
 	default:
 		clear(b.failed)
@@ -78,7 +79,7 @@ func (b *breaker) succeed(message *Message, began time.Time) standing {
 	return running
 }
 
-func (b *breaker) fail(result *outcome, message *Message, began time.Time) standing {
+func (b *breaker) fail(result *outcome, message *Message, began time.Duration) standing {
 	// One message that keeps failing is not most messages failing.
 	if id := b.identity(message); !b.failed[id] {
 		b.remember(id)
@@ -86,18 +87,18 @@ func (b *breaker) fail(result *outcome, message *Message, began time.Time) stand
 	} else if !b.open.Load() && result.kind != unauthorized {
 		return running
 	}
-	now := time.Now()
+	now := b.now()
 	switch {
-	case b.open.Load() && began.Before(b.probeAt):
+	case b.open.Load() && began < b.probeAt:
 	case b.open.Load():
-		b.probeAt = now.Add(b.Pause)
+		b.probeAt = now + b.Pause
 		// A failure that nobody marked is probably a bug, and waiting does not fix one.
-		if !b.alerted && (result.kind == unknown || now.Sub(b.openedAt) >= b.AlertAfter) {
+		if !b.alerted && (result.kind == unknown || now-b.openedAt >= b.AlertAfter) {
 			b.alerted = true
 			return pausedTooLong
 		}
 	case result.kind == unauthorized || b.inARow >= b.Failures || b.failures >= b.Failures && b.failures > b.successes:
-		b.openedAt, b.probeAt, b.alerted = now, now.Add(b.Pause), false
+		b.openedAt, b.probeAt, b.alerted = now, now+b.Pause, false
 		b.log.Error("the consumer is paused", "reason", result.reason, "cause", presentable(result.Error(), maxDescription))
 		b.turn(true)
 	default:
@@ -133,7 +134,7 @@ func (b *breaker) remember(id uint64) {
 func (b *breaker) admit(ctx context.Context) (probe bool) {
 	for b.open.Load() {
 		b.mu.Lock()
-		left := time.Until(b.probeAt)
+		left := b.probeAt - b.now()
 		b.mu.Unlock()
 		if left <= 0 || !pause.For(ctx, left) {
 			return true

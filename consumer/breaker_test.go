@@ -15,7 +15,7 @@ import (
 func TestTheBreakerCountsEachFailingMessageOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBreaker(Breaker{Failures: 3, Window: time.Minute, Pause: time.Second}, slog.New(slog.DiscardHandler))
-		record := func(result outcome, message Message) bool { return b.record(&result, &message, time.Now()) != running }
+		record := func(result outcome, message Message) bool { return b.record(&result, &message, b.now()) != running }
 		failure, retried := outcome{kind: transient, cause: errors.New("away")}, History{Attempts: 4}
 		for range 2 {
 			for range 5 {
@@ -45,15 +45,15 @@ func TestAPauseGivesUpOneProbe(t *testing.T) {
 				var standings []standing
 				for range 20 {
 					b.admit(t.Context())
-					standings = append(standings, b.record(&outcome{kind: kind}, &Message{ID: "a"}, time.Now()))
+					standings = append(standings, b.record(&outcome{kind: kind}, &Message{ID: "a"}, b.now()))
 				}
 				want := slices.Repeat([]standing{paused}, 20)
 				want[probe] = pausedTooLong
 				require.Equal(t, want, standings)
 
-				require.Equal(t, paused, b.record(&outcome{kind: done}, &Message{ID: "in flight"}, time.Now()))
+				require.Equal(t, paused, b.record(&outcome{kind: done}, &Message{ID: "in flight"}, b.now()))
 				require.True(t, b.admit(t.Context()))
-				require.Equal(t, running, b.record(&outcome{kind: done}, &Message{ID: "probe"}, time.Now()))
+				require.Equal(t, running, b.record(&outcome{kind: done}, &Message{ID: "probe"}, b.now()))
 			}
 		})
 	}
@@ -63,10 +63,10 @@ func TestMostOfAWindowFailingPausesAndLessDoesNot(t *testing.T) {
 	for pattern, want := range map[string]standing{"xx.xx": paused, "x.x.x..x": running, "xx.x|x.x": running} {
 		b := newBreaker(Breaker{Failures: 4, Window: time.Minute}, slog.New(slog.DiscardHandler))
 		var got standing
-		now := time.Now()
+		now := b.now()
 		for i, step := range pattern {
 			if step == '|' {
-				now = now.Add(2 * time.Minute)
+				now += 2 * time.Minute
 				continue
 			}
 			got = b.record(&outcome{kind: map[rune]kind{'x': transient, '.': done}[step]}, &Message{ID: fmt.Sprint(i)}, now)

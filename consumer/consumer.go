@@ -30,7 +30,7 @@ func Run(ctx context.Context, transport Transport, handle Handler, options Optio
 	options = options.withDefaults()
 	err := options.validate(transport.Ordered())
 	if err == nil {
-		r := &runner{Options: options, handle: handle, breaker: newBreaker(options.Breaker, options.Logger), started: time.Now()}
+		r := &runner{Options: options, handle: handle, breaker: newBreaker(options.Breaker, options.Logger)}
 		r.run(ctx, transport)
 	}
 	return errors.Join(err, callBroker(ctx, transport.Close))
@@ -38,19 +38,20 @@ func Run(ctx context.Context, transport Transport, handle Handler, options Optio
 
 type runner struct {
 	Options
+	shift
 	handle  Handler
 	breaker *breaker
 	// probing lets one probe go at a time.
 	probing sync.Mutex
 	// waiting counts the deliveries that no worker has yet.
 	waiting atomic.Int32
-	started time.Time
 }
 
 // run receives until ctx ends. Handlers and settlements go on until working does.
 func (r *runner) run(ctx context.Context, transport Transport) {
 	working, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
+	r.shift = shift{r.breaker.clock, working}
 	defer context.AfterFunc(ctx, func() {
 		pause.For(working, r.ShutdownGrace)
 		interrupt()
@@ -62,12 +63,12 @@ func (r *runner) run(ctx context.Context, transport Transport) {
 		workers.Go(func() {
 			for delivery := range arrived {
 				r.waiting.Add(-1)
-				r.work(ctx, working, delivery)
+				r.work(ctx, delivery)
 			}
 		})
 	}
 	for ctx.Err() == nil {
-		for _, delivery := range r.receive(ctx, working, transport) {
+		for _, delivery := range r.receive(ctx, transport) {
 			arrived <- delivery
 		}
 	}
@@ -75,7 +76,7 @@ func (r *runner) run(ctx context.Context, transport Transport) {
 	workers.Wait()
 }
 
-func (r *runner) receive(ctx, working context.Context, transport Transport) []*lease {
+func (r *runner) receive(ctx context.Context, transport Transport) []*lease {
 	deliveries, err := transport.Receive(ctx, r.Concurrency)
 	if err != nil && ctx.Err() == nil {
 		r.Logger.Error("messages could not be received", "cause", err)
@@ -83,7 +84,7 @@ func (r *runner) receive(ctx, working context.Context, transport Transport) []*l
 	}
 	leases := make([]*lease, len(deliveries))
 	for i, delivery := range deliveries {
-		leases[i] = newLease(working, delivery, r.Logger)
+		leases[i] = newLease(r.working, delivery, r.Logger)
 	}
 	r.waiting.Add(int32(len(leases)))
 	return leases
@@ -91,15 +92,15 @@ func (r *runner) receive(ctx, working context.Context, transport Transport) []*l
 
 // work settles a delivery. It stays with a stream that has more in memory, for a turn if others
 // are waiting: a change of goroutine costs several times what a quick handler does.
-func (r *runner) work(ctx, working context.Context, delivery *lease) {
+func (r *runner) work(ctx context.Context, delivery *lease) {
 	stream, isStream := delivery.Delivery.(Stream)
 	for began := r.now(); ; {
-		s, at := r.attemptInTurn(ctx, working, delivery.Message())
+		s, at := r.attemptInTurn(ctx, delivery.Message())
 		switch {
 		case s != nil:
-			r.settle(working, delivery, *s)
-		case !isStream || r.waiting.Load() > 0 && at.Sub(began) > turn:
-			r.settle(working, delivery, settlement{decision: decision{action: complete}})
+			r.settle(r.working, delivery, *s)
+		case !isStream || r.waiting.Load() > 0 && at-began > turn:
+			r.settle(r.working, delivery, settlement{decision: decision{action: complete}})
 		case stream.Advance():
 			continue
 		}
@@ -107,12 +108,9 @@ func (r *runner) work(ctx, working context.Context, delivery *lease) {
 	}
 }
 
-// now reads one clock, where time.Now reads two.
-func (r *runner) now() time.Time { return r.started.Add(time.Since(r.started)) }
-
 // attemptInTurn runs the handler once the breaker allows it. It returns no settlement for a
 // message that is complete.
-func (r *runner) attemptInTurn(ctx, working context.Context, message Message) (_ *settlement, began time.Time) {
+func (r *runner) attemptInTurn(ctx context.Context, message Message) (_ *settlement, began time.Duration) {
 	if r.breaker.admit(ctx) {
 		r.probing.Lock()
 		if r.breaker.admit(ctx) {
@@ -125,7 +123,7 @@ func (r *runner) attemptInTurn(ctx, working context.Context, message Message) (_
 		return &settlement{decision: decision{action: release}}, began
 	}
 	var result outcome
-	r.attempt(&lateContext{parent: working, deadline: began.Add(r.Timeout)}, &message, &result)
+	r.attempt(&lateContext{shift: &r.shift, deadline: began + r.Timeout}, &message, &result)
 	if result.kind.mayHeal() && ctx.Err() != nil {
 		return &settlement{decision: decision{action: release}}, began
 	}

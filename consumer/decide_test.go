@@ -62,7 +62,7 @@ func TestOneMessageThatKeepsFailingPausesNothing(t *testing.T) {
 	options := Options{}.withDefaults()
 	b := newBreaker(options.Breaker, options.Logger)
 	for attempts := range 100 {
-		require.Equal(t, running, b.record(&outcome{kind: transient}, &Message{ID: "event", History: History{Attempts: attempts}}, time.Now()))
+		require.Equal(t, running, b.record(&outcome{kind: transient}, &Message{ID: "event", History: History{Attempts: attempts}}, b.now()))
 	}
 }
 

@@ -98,7 +98,7 @@ func TestAShutdownDoesNotWaitOutASilentBroker(t *testing.T) {
 
 func TestAHandlersContextEndsWithIt(t *testing.T) {
 	for _, looks := range []bool{true, false} {
-		ctx := &lateContext{parent: t.Context(), deadline: time.Now().Add(time.Hour)}
+		ctx := &lateContext{shift: &shift{clock{time.Now()}, t.Context()}, deadline: time.Hour}
 		if looks {
 			require.NoError(t, ctx.Err())
 		}

@@ -4,6 +4,7 @@ package consumers_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"runtime"
 	"slices"
@@ -33,19 +34,37 @@ const (
 	benchWorkers = 8
 )
 
+const orderJSON = `{"order_id":"order-5001","customer":"customer-77","version":3,"currency":"EUR","total":12900,"items":[{"sku":"chair-oak","quantity":2}]}`
+
+type order struct {
+	ID                 string `json:"order_id"`
+	Customer, Currency string
+	Version, Total     int
+	Items              []struct {
+		SKU      string
+		Quantity int
+	}
+}
+
 // race is a full queue, and the two ways to empty it.
 type race struct {
 	open func() (consumer.Transport, error)
 	// bare handles and acknowledges messages with the broker's own client, until ctx ends.
-	bare     func(ctx context.Context, handle func())
+	bare     func(ctx context.Context, handle func(body []byte))
 	order    consumer.OrderPolicy
 	messages int32
+	// decodes has the handler read an order from the body, and not just count it.
+	decodes bool
 }
 
 // BenchmarkHealthyPath empties a queue with a handler that does nothing, by turns with the
 // broker's bare client at the same concurrency. It reports the medians.
 func BenchmarkHealthyPath(b *testing.B) {
-	for name, fill := range map[string]func(testing.TB) race{"servicebus": fillServiceBus, "rabbitmq": fillRabbitMQ, "sqs": fillSQS, "kafka": fillKafka} {
+	for name, fill := range map[string]func(testing.TB) race{
+		"servicebus": fillServiceBus, "rabbitmq": fillRabbitMQ, "sqs": fillSQS,
+		"kafka":          func(b testing.TB) race { return fillKafka(b, "{}") },
+		"kafka-decoding": func(b testing.TB) race { return fillKafka(b, orderJSON) },
+	} {
 		b.Run(name, func(b *testing.B) {
 			var bare, ours, ratios []float64
 			for round := range benchRounds {
@@ -76,7 +95,7 @@ func (r *round) end() {
 }
 
 // rate counts from the first message to the last, which leaves connecting out.
-func rate(b *testing.B, fill func(testing.TB) race, run func(race, context.Context, func()) error) float64 {
+func rate(b *testing.B, fill func(testing.TB) race, run func(race, context.Context, func([]byte)) error) float64 {
 	own := &round{TB: b}
 	defer own.end()
 	r := fill(own)
@@ -85,7 +104,13 @@ func rate(b *testing.B, fill func(testing.TB) race, run func(race, context.Conte
 	defer stop()
 	var handled atomic.Int32
 	var first, last time.Time
-	require.NoError(b, run(r, ctx, func() {
+	require.NoError(b, run(r, ctx, func(body []byte) {
+		if r.decodes {
+			var decoded order
+			if err := json.Unmarshal(body, &decoded); err != nil {
+				b.Error(err)
+			}
+		}
 		switch handled.Add(1) {
 		case 1:
 			first = time.Now()
@@ -97,31 +122,31 @@ func rate(b *testing.B, fill func(testing.TB) race, run func(race, context.Conte
 	return float64(r.messages) / last.Sub(first).Seconds()
 }
 
-func (r race) runConsumer(ctx context.Context, handle func()) error {
+func (r race) runConsumer(ctx context.Context, handle func(body []byte)) error {
 	transport, err := r.open()
 	if err != nil {
 		return err
 	}
-	return consumer.Run(ctx, transport, func(context.Context, consumer.Message) error {
-		handle()
+	return consumer.Run(ctx, transport, func(_ context.Context, message consumer.Message) error {
+		handle(message.Body)
 		return nil
 	}, consumer.Options{Name: "billing", Concurrency: benchWorkers, Order: r.order})
 }
 
-func (r race) runBare(ctx context.Context, handle func()) error {
+func (r race) runBare(ctx context.Context, handle func(body []byte)) error {
 	r.bare(ctx, handle)
 	return nil
 }
 
 // pooled is the race on a queue, where receive hands each message's acknowledgement to the workers.
 func pooled(b testing.TB, open func() (consumer.Transport, error), receive func(ctx context.Context, workers chan<- func() error)) race {
-	return race{open: open, messages: benchMessages, bare: func(ctx context.Context, handle func()) {
+	return race{open: open, messages: benchMessages, bare: func(ctx context.Context, handle func(body []byte)) {
 		arrived := make(chan func() error)
 		var workers sync.WaitGroup
 		for range benchWorkers {
 			workers.Go(func() {
 				for acknowledge := range arrived {
-					handle()
+					handle(nil)
 					assert.NoError(b, acknowledge())
 				}
 			})
@@ -197,18 +222,18 @@ func fillSQS(b testing.TB) race {
 }
 
 // fillKafka has for its bare client the usual loop: poll, handle in order, and commit.
-func fillKafka(b testing.TB) race {
+func fillKafka(b testing.TB, body string) race {
 	f, ids := onKafka(b), make([]string, benchRecords)
 	for i := range ids {
 		ids[i] = fmt.Sprint("order", i%1000, "-", i)
 	}
-	f.sendKeyed(b, ids...)
-	return race{open: f.open, order: consumer.SkipAndQuarantine, messages: benchRecords, bare: func(ctx context.Context, handle func()) {
+	f.sendBodies(b, body, ids)
+	return race{open: f.open, order: consumer.SkipAndQuarantine, messages: benchRecords, decodes: body == orderJSON, bare: func(ctx context.Context, handle func(body []byte)) {
 		client, err := kgo.NewClient(kgo.SeedBrokers(f.brokers.Kafka.Brokers...), kgo.ConsumeTopics(f.origin), kgo.ConsumerGroup("billing"), kgo.DisableAutoCommit())
 		require.NoError(b, err)
 		defer client.Close()
 		for ctx.Err() == nil {
-			client.PollFetches(ctx).EachRecord(func(*kgo.Record) { handle() })
+			client.PollFetches(ctx).EachRecord(func(record *kgo.Record) { handle(record.Value) })
 			require.NoError(b, client.CommitUncommittedOffsets(b.Context()))
 		}
 	}}

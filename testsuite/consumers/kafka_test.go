@@ -161,13 +161,18 @@ func TestKafkaLosesNothingWhenPartitionsMove(t *testing.T) {
 // sendKeyed sends records whose ids start with their keys, as in "a-1".
 func (f *fixture) sendKeyed(tb testing.TB, ids ...string) {
 	tb.Helper()
+	f.sendBodies(tb, "{}", ids)
+}
+
+func (f *fixture) sendBodies(tb testing.TB, body string, ids []string) {
+	tb.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(f.brokers.Kafka.Brokers...))
 	require.NoError(tb, err)
 	defer client.Close()
 	records := make([]*kgo.Record, len(ids))
 	for i, id := range ids {
 		key, _, _ := strings.Cut(id, "-")
-		records[i] = &kgo.Record{Topic: "orders", Key: []byte(key), Value: []byte("{}"),
+		records[i] = &kgo.Record{Topic: "orders", Key: []byte(key), Value: []byte(body),
 			Headers: []kgo.RecordHeader{{Key: "id", Value: []byte(id)}, {Key: "traceparent", Value: []byte(traceparent)}}}
 	}
 	require.NoError(tb, client.ProduceSync(tb.Context(), records...).FirstErr())
