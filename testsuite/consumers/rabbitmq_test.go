@@ -4,11 +4,13 @@ package consumers_test
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/require"
@@ -25,6 +27,8 @@ import (
 type cutter struct {
 	address string
 	armed   atomic.Bool
+	// deaf keeps all that a client says from the server.
+	deaf atomic.Bool
 }
 
 func newCutter(tb testing.TB, server string) *cutter {
@@ -55,7 +59,9 @@ func (c *cutter) relay(client net.Conn, server string) {
 		if err != nil || bytes.Contains(chunk[:n], basicAck) && c.armed.Swap(false) {
 			return
 		}
-		_, _ = upstream.Write(chunk[:n])
+		if !c.deaf.Load() {
+			_, _ = upstream.Write(chunk[:n])
+		}
 	}
 }
 
@@ -96,4 +102,19 @@ func TestRabbitMQIsDialledAgain(t *testing.T) {
 	proxy.armed.Store(true)
 	f.send("event", "{}")
 	require.Equal(t, rabbittest.RoutingKey, f.run(t, f.quick(), succeed).await(t, "event", 2)[1].Key)
+}
+
+// Each error is that of a socket which the transport closed itself.
+func TestADeafRabbitMQHoldsUpNeitherClosingNorDialling(t *testing.T) {
+	t.Parallel()
+	f, proxy := onRabbitMQThroughCutter(t)
+	transport, err := f.open()
+	require.NoError(t, err)
+	proxy.deaf.Store(true)
+	require.ErrorContains(t, transport.Close(t.Context()), "use of closed network connection")
+
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, err = transport.Receive(ctx, 1)
+	require.ErrorContains(t, err, "use of closed network connection")
 }
