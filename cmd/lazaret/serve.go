@@ -112,8 +112,12 @@ func greet(settings config.Config, dir datadir.Dir, address, console, temporal s
 	for _, source := range settings.Sources {
 		names = append(names, source.Name+" ("+cmp.Or(source.BrokerKind(), "push")+")")
 	}
+	token := dir.Path(datadir.AdminToken)
+	if !dir.Has(datadir.AdminToken) {
+		token = "none in this folder; --new-admin-token writes one"
+	}
 	fmt.Printf("Lazaret is ready at %s\n  console      %s\n  Temporal     %s\n  admin token  %s\n  sources      %s\n\nTry, in another terminal:\n",
-		address, console, temporal, dir.Path(datadir.AdminToken), strings.Join(names, ", "))
+		address, console, temporal, token, strings.Join(names, ", "))
 	if first := settings.Sources[0]; first.Name == config.DefaultSource && first.BrokerKind() == "" {
 		fmt.Printf(`  echo '{"failed_message": {"message_id": "m-1", "payload": {"order_id": 1}}, "failure": {"reason": "timeout"}}' | lazaret import - --source default
   lazaret cases

@@ -121,18 +121,27 @@ type holding struct {
 }
 
 func (h *holding) take(t *tx, members []Candidate) {
-	counts := map[status]int{}
+	ids := make([]string, len(members))
+	for i, c := range members {
+		ids[i] = c.ID
+	}
+	var seq, revision int64
+	free, counts, justTaken := map[int64]int64{}, map[status]int{}, map[string]bool{}
+	t.query(`SELECT seq, revision FROM cases WHERE id IN (SELECT value FROM json_each(?)) AND plan_id = '' AND `+stillOpen, list(ids)).
+		each([]any{&seq, &revision}, func() { free[seq] = revision })
 	for _, c := range members {
-		if t.changed(`UPDATE cases SET plan_id = ?, ready = ? WHERE seq = ? AND revision = ? AND plan_id = '' AND `+stillOpen,
-			h.planID, h.ready, c.Place.Arrival, c.Revision) == 0 {
+		if free[c.Place.Arrival] != int64(c.Revision) || justTaken[c.ID] {
 			h.lost = append(h.lost, c.ID)
 			continue
 		}
+		t.exec(`UPDATE cases SET plan_id = ?, ready = ? WHERE seq = ?`, h.planID, h.ready, c.Place.Arrival)
 		initial := statusPending
-		if c.Place.Key != "" {
-			if before := h.lastOfKey[c.Place.Key]; before != "" {
-				initial = h.follow(t, before, c.ID)
-			}
+		// A case waits for the one before it, unless that has ended since an earlier transaction took it.
+		if before := h.lastOfKey[c.Place.Key]; before != "" && (justTaken[before] || !t.planCase(h.planID, before).Ended()) {
+			t.exec(`UPDATE plan_cases SET successor = ? WHERE case_id = ? AND plan_id = ?`, c.ID, before, h.planID)
+			initial = statusQueued
+		}
+		if justTaken[c.ID] = true; c.Place.Key != "" {
 			h.lastOfKey[c.Place.Key] = c.ID
 		}
 		t.exec(`INSERT INTO plan_cases (case_id, plan_id, position, revision, status, successor) VALUES (?, ?, ?, ?, ?, '')`,
@@ -143,14 +152,6 @@ func (h *holding) take(t *tx, members []Candidate) {
 	for initial, cases := range counts {
 		t.count(h.planID, initial, cases)
 	}
-}
-
-// follow queues a case behind another, unless that one has ended since an earlier transaction took it.
-func (h *holding) follow(t *tx, before, caseID string) status {
-	if t.changed(`UPDATE plan_cases SET successor = ? WHERE case_id = ? AND plan_id = ? AND ended_at = 0`, caseID, before, h.planID) == 0 {
-		return statusPending
-	}
-	return statusQueued
 }
 
 func digestOf(terms lazaret.Terms, members []Candidate) (string, error) {
