@@ -198,6 +198,9 @@ func (h *harness) recoverAll(cases []lazaret.Case, faults []fault) {
 	h.witness.fix()
 	approved := h.cast(cases)
 	for i, f := range faults {
+		// The plans of the last few faults may still be recovering. More would only queue behind them.
+		const overlapping = 8
+		h.awaitPlans(h.plans[:max(0, len(h.plans)-overlapping)])
 		some := share(approved, i, len(faults))
 		strikeAt := h.witness.effects() + 1 + h.random.IntN(len(some)/2)
 		launched := h.launch(some)
