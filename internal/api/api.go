@@ -57,7 +57,23 @@ func settings() huma.Config {
 	c.DocsPath, c.SchemasPath, c.CreateHooks = "", "", nil
 	c.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	c.Security = []map[string][]string{{"token": {}}}
+	format := huma.Format{Marshal: writeJSON, Unmarshal: json.Unmarshal}
+	c.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	return c
+}
+
+// writeJSON streams a case's body, which the encoder would hold twice more.
+func writeJSON(to io.Writer, value any) (err error) {
+	detail, isCase := value.(lazaret.CaseDetail)
+	if !isCase || detail.Evidence == nil {
+		return huma.DefaultJSONFormat.Marshal(to, value)
+	}
+	var document record.Document
+	detail.Evidence.Message.Body = document.Binary(detail.Evidence.Message.Body)
+	if document.JSON, err = record.Marshal(detail); err == nil {
+		_, err = io.Copy(to, document.Open())
+	}
+	return err
 }
 
 type sessionKey struct{}

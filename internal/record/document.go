@@ -43,6 +43,16 @@ func (d *Document) Readable(m lazaret.Message) Message {
 	return readable
 }
 
+// Binary returns what to marshal in the place of a body that is to be in base64.
+func (d *Document) Binary(body []byte) []byte {
+	if len(body) <= memory.Large {
+		return body
+	}
+	stand := []byte(rand.Text())
+	d.gaps = append(d.gaps, gap{base64.StdEncoding.EncodeToString(stand), func() io.Reader { return inQuotes(body, encodeSome) }})
+	return stand
+}
+
 func (d *Document) leaveGap(fill func() io.Reader) (mark string) {
 	mark = rand.Text()
 	d.gaps = append(d.gaps, gap{mark, fill})

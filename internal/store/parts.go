@@ -39,11 +39,11 @@ func (t *tx) keepParts(caseID string, sealed, body []byte) {
 		return
 	}
 	p := partsOf(t.keyOf(caseID), caseID, sealed)
+	var part []byte
 	for number := 0; number*partSize < len(body) && t.err == nil; number++ {
 		rest := body[number*partSize:]
-		part, err := p.key.Seal(rest[:min(len(rest), partSize)], p.label(number))
-		t.fail(err)
-		// Statements with no result would all wait in memory.
+		part = p.key.AppendSealed(part[:0], rest[:min(len(rest), partSize)], p.label(number))
+		// A statement with no result may wait, with its arguments, for those that follow.
 		t.changed(`INSERT INTO evidence_parts (case_id, evidence, part, sealed) VALUES (?, ?, ?, ?)`, caseID, p.evidence, number, part)
 	}
 }

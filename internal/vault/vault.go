@@ -4,6 +4,8 @@ package vault
 
 import (
 	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -26,7 +28,11 @@ const keySize = 32
 var ErrWrongKey = errors.New("the master key is not the one that this store was encrypted with")
 
 // Key seals and opens. The label ties a ciphertext to its owner, so that it cannot be moved.
-type Key struct{ cipher tink.AEAD }
+type Key struct {
+	cipher tink.AEAD
+	// inPlace is the same cipher, for a key that is no keyset.
+	inPlace cipher.AEAD
+}
 
 // IsZero reports whether there is no key.
 func (k Key) IsZero() bool { return k.cipher == nil }
@@ -34,6 +40,11 @@ func (k Key) IsZero() bool { return k.cipher == nil }
 // Seal encrypts.
 func (k Key) Seal(plain []byte, label string) ([]byte, error) {
 	return k.cipher.Encrypt(plain, []byte(label))
+}
+
+// AppendSealed is Seal into a buffer of the caller's. It is not for a keyset.
+func (k Key) AppendSealed(buffer, plain []byte, label string) []byte {
+	return k.inPlace.Seal(buffer, nil, plain, []byte(label))
 }
 
 // Open decrypts.
@@ -64,9 +75,16 @@ func ParseMasterKey(text string) (Key, error) {
 	return keyFrom(secret)
 }
 
-func keyFrom(secret []byte) (Key, error) {
-	cipher, err := subtle.NewAESGCM(secret)
-	return Key{cipher}, err
+func keyFrom(secret []byte) (key Key, _ error) {
+	block, err := aes.NewCipher(secret)
+	if err != nil {
+		return key, err
+	}
+	if key.inPlace, err = cipher.NewGCMWithRandomNonce(block); err != nil {
+		return key, err
+	}
+	key.cipher, err = subtle.NewAESGCM(secret)
+	return key, err
 }
 
 // KeyOf derives a key for one purpose from a random secret.
@@ -119,8 +137,8 @@ func OpenKeyset(master Key, wrapped []byte) (Key, error) {
 	if err != nil {
 		return Key{}, ErrWrongKey
 	}
-	cipher, err := aead.New(handle)
-	return Key{cipher}, err
+	keys, err := aead.New(handle)
+	return Key{cipher: keys}, err
 }
 
 // NewChild returns a fresh key, and that key as k wraps it.
