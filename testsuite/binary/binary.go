@@ -59,7 +59,8 @@ func New(tb testing.TB, program, settings string) *Server {
 	}
 	tb.Cleanup(func() {
 		if s.Kill(); tb.Failed() {
-			tb.Logf("the server's log:\n%.8000s", s.Log())
+			log := s.Log()
+			tb.Logf("the end of the server's log:\n%s", log[max(0, len(log)-8000):])
 		}
 	})
 	return s
