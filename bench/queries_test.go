@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -39,11 +41,25 @@ func BenchmarkQueries(b *testing.B) {
 		}
 		return times
 	}
+	// Searches and counts come from summaries, which are made in the background after a flood.
+	awaitSummaries := func() {
+		gauge := regexp.MustCompile(`(?m)^lazaret_unsearchable_cases\S* (\S+)`)
+		until(time.Second, func() bool {
+			return must[float64](b)(strconv.ParseFloat(gauge.FindStringSubmatch(fetch("/metrics"))[1], 64)) < 256
+		})
+	}
+	awaitSummaries()
 	small := map[string]time.Duration{}
 	for _, query := range queries {
 		small[query.name] = median(fiveTimes(query.path))
 	}
-	n.load(*stored - *stored/10)
+	loading := timed(func() { n.load(*stored - *stored/10) })
+	summing := timed(awaitSummaries)
+	b.Run("loading", func(b *testing.B) {
+		b.ReportMetric(float64(*stored-*stored/10)/loading.Seconds(), "drained/s")
+		b.ReportMetric(summing.Seconds(), "s-until-searchable")
+		b.ReportMetric(n.residentMB(), "MB")
+	})
 	for _, query := range queries {
 		times := fiveTimes(query.path)
 		b.Run(query.name, func(b *testing.B) {
@@ -55,20 +71,20 @@ func BenchmarkQueries(b *testing.B) {
 }
 
 // signIn returns a function that fetches a path of the API with a token, or a page with a session.
-func (n *node) signIn() func(path string) {
+func (n *node) signIn() func(path string) (body string) {
 	token := n.NewUser("carol", "operator").Token
 	browser := &http.Client{Jar: must[*cookiejar.Jar](n.b)(cookiejar.New(nil))}
-	finish := func(response *http.Response, err error) {
+	finish := func(response *http.Response, err error) string {
 		require.NoError(n.b, err)
 		defer response.Body.Close()
-		must[int64](n.b)(io.Copy(io.Discard, response.Body))
 		require.Equal(n.b, http.StatusOK, response.StatusCode, response.Request.URL)
 		require.NotEqual(n.b, "/sign-in", response.Request.URL.Path)
+		return string(must[[]byte](n.b)(io.ReadAll(response.Body)))
 	}
 	finish(browser.PostForm(n.URL+"/sign-in", url.Values{"token": {token}, "next": {"/plans"}})) //nolint:bodyclose // finish does.
-	return func(path string) {
+	return func(path string) string {
 		request := must[*http.Request](n.b)(http.NewRequestWithContext(n.b.Context(), http.MethodGet, n.URL+path, nil))
 		request.Header.Set("Authorization", "Bearer "+token)
-		finish(browser.Do(request)) //nolint:bodyclose // finish does.
+		return finish(browser.Do(request)) //nolint:bodyclose // finish does.
 	}
 }
