@@ -109,7 +109,7 @@ func (d database) prepare(ctx context.Context, dir datadir.Dir) (f openFile, _ e
 		return f, err
 	}
 	f.connection, err = keepStatements(f.plugin, "file:"+f.settings.DatabaseName+"?mode=rw&_time_format=sqlite&_pragma=busy_timeout(10000)"+
-		"&_pragma=journal_mode(WAL)&_pragma=synchronous("+d.synchronous+")&_pragma=cache_size(-16384)&_pragma=wal_autocheckpoint(4000)&_pragma=temp_store(MEMORY)")
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous("+d.synchronous+")&_pragma=cache_size(-4096)&_pragma=wal_autocheckpoint(4000)&_pragma=temp_store(MEMORY)")
 	return f, err
 }
 

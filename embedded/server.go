@@ -65,7 +65,7 @@ func tuning() dynamicconfig.StaticClient {
 	return dynamicconfig.StaticClient{
 		dynamicconfig.EnableServerVersionCheck.Key(): false,
 		// Memory follows this cache, whose default is 128,000 workflows.
-		dynamicconfig.HistoryCacheHostLevelMaxSize.Key():                 2000,
+		dynamicconfig.HistoryCacheHostLevelMaxSize.Key():                 1000,
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():           1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key():          1,
 		dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 100,
@@ -77,6 +77,7 @@ func tuning() dynamicconfig.StaticClient {
 		dynamicconfig.ExternalPayloadsEnabled.Key(): false,
 		dynamicconfig.EnableTransitionHistory.Key(): false,
 		dynamicconfig.EnableChasm.Key():             false,
+		dynamicconfig.XDCCacheMaxSizeBytes.Key():    64 << 10,
 		// A slow disk should slow the shard down, not make it reload.
 		dynamicconfig.ShardIOTimeout.Key():                                      30 * time.Second,
 		dynamicconfig.TransferProcessorSchedulerWorkerCount.Key():               taskWorkers,

@@ -8,7 +8,7 @@ import (
 )
 
 // leastGrowth is how far the heap may grow between two collections, however little of it is live.
-const leastGrowth = 160 << 20
+const leastGrowth = 100 << 20
 
 // spareTheCollector trades a fixed amount of memory for fewer collections, unless the operator tunes
 // them. A heap that is larger than leastGrowth doubles, as it does by default.
