@@ -37,7 +37,7 @@ func (t *Temporal) validate() error {
 		return nil
 	case t.TaskQueue == "" || !exactlyOne(t.Activity != "", t.Workflow != ""):
 		return errors.New("give a task_queue, and either an activity or a workflow")
-	case t.TaskQueue == "lazaret" || strings.HasPrefix(t.TaskQueue, "lazaret-calls"):
+	case t.TaskQueue == "lazaret" || t.TaskQueue == "lazaret-calls":
 		return fmt.Errorf("the task queue %q is Lazaret's own; name the one that the team's worker polls", t.TaskQueue)
 	}
 	return nil

@@ -74,6 +74,7 @@ func TestATeamsOwnWorkerVerifiesAndRepairsFromItsNamespace(t *testing.T) {
 
 	const source = `    verify: {temporal: {namespace: default, task_queue: shipping, activity: IsShipped}}
     hooks: {reconcile: {temporal: {namespace: default, task_queue: shipping, workflow: Reship}}}`
+	require.Contains(t, refusal(binary.New(t, program, queueSettings("127.0.0.1:1", source))), "the embedded Temporal lets no other worker in")
 	s := queueSite(t, address, source)
 	c := s.importOne("order-of-alice")
 	require.Contains(t, s.bob.Run("approve", s.propose(c.ID, "--route", "reconcile").ID, "--wait"), "1 resolved")

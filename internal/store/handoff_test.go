@@ -1,0 +1,27 @@
+package store
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+func TestAHandoffThatWasLeftBehindIsErasedWithItsMessage(t *testing.T) {
+	t.Parallel()
+	s, ctx := storeAt(t, newFile(t)), t.Context()
+	receipts, err := s.Admit(ctx, []Incoming{{Source: "orders"}})
+	require.NoError(t, err)
+	secret, err := s.KeepHandoff(ctx, receipts[0].CaseID, []byte("the message"))
+	require.NoError(t, err)
+	content, err := s.Handoff(ctx, secret)
+	require.NoError(t, err)
+	require.Equal(t, "the message", string(content))
+
+	closeAll(t, s)
+	_, err = s.EraseExpired(ctx, "orders", lazaret.ErasedMessage, 0)
+	require.NoError(t, err)
+	_, err = s.Handoff(ctx, secret)
+	require.ErrorIs(t, err, ErrNoHandoff)
+}
