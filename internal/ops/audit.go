@@ -28,6 +28,9 @@ func (s Session) Audit(ctx context.Context, name string) ([]lazaret.AuditEntry, 
 	if err != nil {
 		return nil, err
 	}
+	if err := s.ops.vouchForApprovals(ctx, entries); err != nil {
+		return nil, err
+	}
 	slices.SortStableFunc(entries, func(a, b lazaret.AuditEntry) int { return a.At.Compare(b.At) })
 
 	// An activity that ran again, or a later generation, tells a fact of the journal a second time.

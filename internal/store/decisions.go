@@ -53,6 +53,13 @@ func (s *Store) DecisionsAfter(ctx context.Context, caseID, planID string, seq i
 	return read(ctx, s, func(r *session) ([]Decision, error) { return all(r.query(query, id, seq, limit), decisionFields), nil })
 }
 
+// ApprovalsOf returns a plan's approvals.
+func (s *Store) ApprovalsOf(ctx context.Context, planID string) ([]Decision, error) {
+	return read(ctx, s, func(r *session) ([]Decision, error) {
+		return all(r.query(decisionColumns+`WHERE plan_id = ? AND kind = 'approve'`, planID), decisionFields), nil
+	})
+}
+
 // Notes returns a case's notes, oldest first.
 func (s *Store) Notes(ctx context.Context, caseID string) ([]lazaret.Note, error) {
 	return read(ctx, s, func(r *session) ([]lazaret.Note, error) { return r.notes("case_id", caseID), nil })

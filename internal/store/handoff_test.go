@@ -10,7 +10,7 @@ import (
 
 func TestAHandoffThatWasLeftBehindIsErasedWithItsMessage(t *testing.T) {
 	t.Parallel()
-	s, ctx := storeAt(t, newFile(t)), t.Context()
+	s, ctx := newStore(t), t.Context()
 	receipts, err := s.Admit(ctx, []Incoming{{Source: "orders"}})
 	require.NoError(t, err)
 	secret, err := s.KeepHandoff(ctx, receipts[0].CaseID, []byte("the message"))

@@ -79,7 +79,10 @@ func TestNothingThatANeighbourMakesUpApprovesOrClosesAnything(t *testing.T) {
 
 		n.terminate(plan.WorkflowID)
 		n.terminate(c.WorkflowID)
-		n.start(plan.WorkflowID, starter.TaskQueue, starter.PlanWorkflow, starter.PlanInput{PlanID: plan.ID, Continued: true, Wave: 9})
+		n.start(plan.WorkflowID, starter.TaskQueue, starter.PlanWorkflow, starter.PlanInput{
+			PlanID: plan.ID, Continued: true, Wave: 9,
+			Audit: []lazaret.Fact{{At: time.Now(), Step: lazaret.Step(lazaret.Approve), Plan: plan.ID, Person: "bob", Summary: "bob approved"}},
+		})
 		n.start(c.WorkflowID, starter.TaskQueue, starter.CaseWorkflow, starter.CaseInput{CaseID: c.ID, Generation: 1})
 		for _, id := range []string{plan.WorkflowID, c.WorkflowID} {
 			for _, name := range signals.Names() {
@@ -94,6 +97,9 @@ func TestNothingThatANeighbourMakesUpApprovesOrClosesAnything(t *testing.T) {
 		wait.Equal(t, true, func() bool {
 			return strings.Contains(s.alice.Run("audit", c.ID), "matched no plan that has released this case")
 		})
+		trail := s.alice.Run("audit", plan.ID)
+		require.Contains(t, trail, "an approval that nobody gave")
+		require.NotContains(t, trail, "bob approved")
 		require.Equal(t, lazaret.PlanProposed, s.plan(plan.ID).State)
 		s.awaitCases(0, "--message-id", route[0], "--state", "resolved")
 		s.awaitCases(0, "--state", "discarded")
