@@ -14,11 +14,11 @@ import (
 
 func TestAHooksPathIsHiddenButAChangeOfItIsSeen(t *testing.T) {
 	t.Parallel()
-	shown := endpoint("https://user:password@hooks.example/services/token?key=1", "")
+	shown := endpoint("https://user:password@hooks.example/services/token?key=1", nil, "")
 
 	require.Equal(t, "https://hooks.example", shown.Name)
-	require.NotEqual(t, shown, endpoint("https://hooks.example/services/other?key=1", ""))
-	require.NotEqual(t, shown, endpoint("https://hooks.example/services/token?key=2", ""))
+	require.NotEqual(t, shown, endpoint("https://hooks.example/services/other?key=1", nil, ""))
+	require.NotEqual(t, shown, endpoint("https://hooks.example/services/token?key=2", nil, ""))
 }
 
 type throttledBroker struct{ broker.Broker }
