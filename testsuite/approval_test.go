@@ -20,7 +20,7 @@ func TestNothingHappensUntilASecondPersonApproves(t *testing.T) {
 	plan := s.Propose(t, of(lazaret.Replay, id))
 	s.AwaitState(t, id, lazaret.RepairReady)
 
-	refused(t, lazaret.ErrForbidden, "Ask another operator to run `lazaret approve "+plan.ID)(s.Alice.Approve(ctx, plan))
+	refused(t, lazaret.ErrForbidden, "with their own token (`lazaret approve "+plan.ID)(s.Alice.Approve(ctx, plan))
 	refused(t, lazaret.ErrForbidden, "cannot also approve")(s.NewPerson(t, " ALICE ", lazaret.RoleAdmin).Approve(ctx, plan))
 	wrong := plan
 	wrong.Digest = strings.Repeat("0", 64)

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -26,7 +27,7 @@ func (e *Engine) checkKind(ctx context.Context, cases *store.Store, options Opti
 		return fmt.Errorf("source %q has a verifier or hook on a task queue, and the embedded Temporal lets no other worker in; "+
 			"use the team's own Temporal with --temporal, or a url", options.Config.Sources[i].Name)
 	}
-	e.changeTemporal, e.publicURL = options.ChangeTemporal, options.Config.PublicURL
+	e.embedded, e.changeTemporal, e.publicURL = options.Embedded, options.ChangeTemporal, options.Config.PublicURL
 	pinned, err := cases.Pinned(ctx, store.PinTemporal)
 	switch {
 	case err != nil || pinned == "" || options.ChangeTemporal || options.Embedded == (pinned == embeddedPlace):
@@ -47,8 +48,10 @@ func (e *Engine) bind(temporal Temporal) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	place := embeddedPlace
-	if temporal.place != "" {
-		place = temporal.place
+	if !e.embedded {
+		if place = temporal.place; place == "" {
+			return errors.New("give Start what worker.Dial or worker.Adopt returns")
+		}
 		if err := e.checkNoOtherStore(ctx, temporal); err != nil {
 			return err
 		}

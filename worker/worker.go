@@ -71,6 +71,7 @@ type Engine struct {
 	console        *console.Console
 	dir            datadir.Dir
 	stop           func()
+	embedded       bool
 	changeTemporal bool
 	publicURL      string
 	teams          *hooks.Teams

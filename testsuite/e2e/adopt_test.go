@@ -53,17 +53,14 @@ func TestAnAdoptedClientKeepsItsNamespaceCodecAndInterceptors(t *testing.T) {
 
 	// The verifier is in another namespace, and the hook in this one. Both have the codec.
 	var done atomic.Bool
-	for namespace, body := range map[string]func(context.Context, json.RawMessage) (lazaret.Answer, error){
-		"shop": func(context.Context, json.RawMessage) (lazaret.Answer, error) {
-			done.Store(true)
-			return lazaret.Answer{}, nil
-		},
-		"default": func(context.Context, json.RawMessage) (lazaret.Answer, error) {
-			return lazaret.Answer{Verdict: map[bool]lazaret.Verdict{false: lazaret.Absent, true: lazaret.Confirmed}[done.Load()]}, nil
-		},
-	} {
+	for _, namespace := range []string{"shop", "default"} {
 		team := temporalworker.New(dial(t, temporalclient.Options{HostPort: options.HostPort, Namespace: namespace, DataConverter: options.DataConverter}), "team", temporalworker.Options{})
-		team.RegisterActivityWithOptions(body, activity.RegisterOptions{Name: "Call"})
+		team.RegisterActivityWithOptions(func(context.Context, json.RawMessage) (lazaret.Answer, error) {
+			if namespace == "shop" {
+				done.Store(true)
+			}
+			return lazaret.Answer{Verdict: map[bool]lazaret.Verdict{false: lazaret.Absent, true: lazaret.Confirmed}[done.Load()]}, nil
+		}, activity.RegisterOptions{Name: "Call"})
 		require.NoError(t, team.Start())
 		t.Cleanup(team.Stop)
 	}
@@ -75,6 +72,7 @@ func TestAnAdoptedClientKeepsItsNamespaceCodecAndInterceptors(t *testing.T) {
 	}})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, engine.Close()) })
+	require.ErrorContains(t, engine.Start(worker.Temporal{Client: own}), "worker.Adopt")
 	require.NoError(t, engine.Start(temporal))
 	token, err := engine.AdminToken()
 	require.NoError(t, err)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -58,14 +59,13 @@ func TestASecuredTemporalIsReachedByItsUsualSettings(t *testing.T) {
 	trust, writer := "TEMPORAL_TLS_SERVER_CA_CERT_PATH="+secured.Server.Cert, "TEMPORAL_API_KEY="+secured.APIKey("dlq:write")
 	mutual, stranger := "TEMPORAL_TLS_SERVER_NAME="+cluster.MutualName, cluster.NewCertificate(t)
 	asAdmin := func(command string) {
-		args := append(strings.Fields(command)[1:], "--address", secured.Address, "--tls-ca-path", secured.Server.Cert, "--api-key", secured.APIKey("temporal-system:admin"))
-		out, ok := stockCommand(t, args...)
+		out, ok := stockCommand(t, append(strings.Fields(command)[1:],
+			"--address", secured.Address, "--tls-ca-path", secured.Server.Cert, "--api-key", secured.APIKey("temporal-system:admin"))...)
 		require.True(t, ok, out)
 	}
 	printed := func(out, command string) string {
 		require.Contains(t, out, command)
-		line, _, _ := strings.Cut(out[strings.Index(out, command):], "\n")
-		return line
+		return regexp.MustCompile(command + ".*").FindString(out)
 	}
 
 	require.Contains(t, refusal(with(), "--temporal", "env"), "without TLS")
