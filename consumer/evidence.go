@@ -36,8 +36,8 @@ func ReadHistory(headers Headers) (history History) {
 // Headers returns what to set on the copy that is tried next.
 func (h History) Headers() Headers {
 	return Headers{
-		lazaret.StringHeader(lazaret.HeaderFailureAttempts, strconv.Itoa(h.Attempts)),
-		lazaret.StringHeader(lazaret.HeaderFailureFirstAt, h.FirstFailedAt.UTC().Format(time.RFC3339Nano)),
+		{Name: lazaret.HeaderFailureAttempts, Value: strconv.Itoa(h.Attempts)},
+		{Name: lazaret.HeaderFailureFirstAt, Value: h.FirstFailedAt.UTC().Format(time.RFC3339Nano)},
 	}
 }
 
@@ -55,14 +55,14 @@ type Evidence struct {
 // Headers returns what to set on the dead letter of a message that failed in origin. None is empty.
 func (e Evidence) Headers(origin string) Headers {
 	return slices.DeleteFunc(append(e.History.Headers(),
-		lazaret.StringHeader(lazaret.HeaderFailureLastAt, e.LastFailedAt.UTC().Format(time.RFC3339Nano)),
-		lazaret.StringHeader(lazaret.HeaderFailureReason, e.Reason),
-		lazaret.StringHeader(lazaret.HeaderFailureDescription, e.Description),
-		lazaret.StringHeader(lazaret.HeaderFailureStack, e.Stack),
-		lazaret.StringHeader(lazaret.HeaderFailureOrigin, origin),
-		lazaret.StringHeader(lazaret.HeaderConsumer, e.Consumer),
-		lazaret.StringHeader(lazaret.HeaderConsumerVersion, e.Version),
-	), func(header lazaret.Header) bool { return header.Value == "" })
+		Header{Name: lazaret.HeaderFailureLastAt, Value: e.LastFailedAt.UTC().Format(time.RFC3339Nano)},
+		Header{Name: lazaret.HeaderFailureReason, Value: e.Reason},
+		Header{Name: lazaret.HeaderFailureDescription, Value: e.Description},
+		Header{Name: lazaret.HeaderFailureStack, Value: e.Stack},
+		Header{Name: lazaret.HeaderFailureOrigin, Value: origin},
+		Header{Name: lazaret.HeaderConsumer, Value: e.Consumer},
+		Header{Name: lazaret.HeaderConsumerVersion, Value: e.Version},
+	), func(header Header) bool { return header.Value == "" })
 }
 
 // presentable masks before it cuts, since half a secret may no longer look like one.

@@ -79,8 +79,12 @@ func (r *runner) callFor(ctx context.Context, delivery Delivery, s settlement) f
 
 // stoppedLetter has the same delivery id after each attempt, so Lazaret takes it in once.
 func stoppedLetter(message Message, evidence Evidence) lazaret.DeadLetter {
+	var headers []lazaret.Header
+	for _, header := range message.Headers {
+		headers = append(headers, lazaret.StringHeader(header.Name, header.Value))
+	}
 	return lazaret.DeadLetter{
-		Message: lazaret.Message{ID: message.ID, Type: message.Type, OrderingKey: message.Key, Headers: message.Headers, Body: message.Body},
+		Message: lazaret.Message{ID: message.ID, Type: message.Type, OrderingKey: message.Key, Headers: headers, Body: message.Body},
 		Origin:  lazaret.Origin{DeliveryID: fmt.Sprintf("stopped/%d/%s", evidence.FirstFailedAt.UnixMilli(), message.ID)},
 		Failure: lazaret.Failure{
 			Reason: evidence.Reason, Description: "its key is stopped: " + evidence.Description, StackTrace: evidence.Stack,

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/lazaret-dlq/lazaret"
 )
 
 // Message is what a handler is given. It must not change it.
@@ -22,8 +20,11 @@ type Message struct {
 	History History
 }
 
-// Headers are a message's text headers, properties or attributes.
-type Headers []lazaret.Header
+// Header is a text header, property or attribute.
+type Header struct{ Name, Value string }
+
+// Headers are a message's. Names can repeat.
+type Headers []Header
 
 // Get returns the value of the last header of that name, or nothing.
 func (h Headers) Get(name string) string {

@@ -98,8 +98,8 @@ func (d *delivery) DeadLetter(ctx context.Context, evidence consumer.Evidence) e
 	// The letter takes the present time. Under the original's, retention could delete it at once.
 	letter := &kgo.Record{Topic: d.transport.DeadLetterTopic, Key: d.record.Key, Value: d.record.Value, Headers: slices.Clone(d.record.Headers)}
 	for _, header := range append(evidence.Headers(d.record.Topic),
-		lazaret.StringHeader(lazaret.HeaderFailurePartition, strconv.Itoa(int(d.record.Partition))),
-		lazaret.StringHeader(lazaret.HeaderFailureOffset, strconv.FormatInt(d.record.Offset, 10)),
+		consumer.Header{Name: lazaret.HeaderFailurePartition, Value: strconv.Itoa(int(d.record.Partition))},
+		consumer.Header{Name: lazaret.HeaderFailureOffset, Value: strconv.FormatInt(d.record.Offset, 10)},
 	) {
 		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: header.Name, Value: []byte(header.Value)})
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/consumer"
 )
 
@@ -29,9 +28,7 @@ func (a *headerArena) read(record *kgo.Record) (key string, _ consumer.Headers) 
 	first := len(a.headers)
 	for _, header := range record.Headers {
 		if header.Key != "" {
-			a.headers = a.headers[:len(a.headers)+1]
-			added := &a.headers[len(a.headers)-1]
-			added.Name, added.Type, added.Value = header.Key, lazaret.TypeString, a.copy(header.Value)
+			a.headers = append(a.headers, consumer.Header{Name: header.Key, Value: a.copy(header.Value)})
 		}
 	}
 	return a.copy(record.Key), a.headers[first:len(a.headers):len(a.headers)]

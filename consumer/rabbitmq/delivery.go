@@ -10,7 +10,6 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/consumer"
 	"github.com/lazaret-dlq/lazaret/internal/amqpheaders"
 )
@@ -28,7 +27,7 @@ func (d *delivery) Message() consumer.Message {
 	message := consumer.Message{ID: d.received.MessageId, Type: d.received.Type, Key: d.routingKey(), Body: d.received.Body}
 	for name, value := range d.received.Headers {
 		if value, isText := value.(string); isText {
-			message.Headers = append(message.Headers, lazaret.StringHeader(name, value))
+			message.Headers = append(message.Headers, consumer.Header{Name: name, Value: value})
 		}
 	}
 	message.History = consumer.ReadHistory(message.Headers)

@@ -53,7 +53,7 @@ func (h held) Message() consumer.Message {
 	}
 	for name, value := range h.received.ApplicationProperties {
 		if value, isText := value.(string); isText {
-			message.Headers = append(message.Headers, lazaret.StringHeader(name, value))
+			message.Headers = append(message.Headers, consumer.Header{Name: name, Value: value})
 		}
 	}
 	if strings.HasPrefix(message.ID, lazaret.RetryIDPrefix) {

@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
 
-	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/consumer"
 	"github.com/lazaret-dlq/lazaret/internal/sqsbundle"
 )
@@ -35,7 +34,7 @@ func (d *delivery) Message() consumer.Message {
 	message := consumer.Message{Key: d.system(types.MessageSystemAttributeNameMessageGroupId), Body: []byte(aws.ToString(d.received.Body))}
 	for name, value := range d.received.MessageAttributes {
 		if value.StringValue != nil {
-			message.Headers = append(message.Headers, lazaret.StringHeader(name, *value.StringValue))
+			message.Headers = append(message.Headers, consumer.Header{Name: name, Value: *value.StringValue})
 		}
 	}
 	message.ID = cmp.Or(message.Headers.Get(d.transport.IDAttribute), d.MessageID)
@@ -107,8 +106,11 @@ func (d *delivery) sendDeadLetter(ctx context.Context, evidence consumer.Evidenc
 	brief := evidence
 	brief.Description, brief.Stack = "", ""
 	for _, given := range []consumer.Evidence{evidence, brief} {
-		attributes := sqsbundle.Add(d.received.MessageAttributes, given.Headers(path.Base(d.transport.QueueURL)))
-		err := d.send(ctx, d.transport.DeadLetterQueueURL, attributes)
+		facts := map[string]string{}
+		for _, header := range given.Headers(path.Base(d.transport.QueueURL)) {
+			facts[header.Name] = header.Value
+		}
+		err := d.send(ctx, d.transport.DeadLetterQueueURL, sqsbundle.Add(d.received.MessageAttributes, facts))
 		refused, answered := errors.AsType[smithy.APIError](err)
 		if !answered || refused.ErrorCode() != "InvalidParameterValue" && refused.ErrorCode() != "InvalidMessageContents" {
 			return err

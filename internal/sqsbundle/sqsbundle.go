@@ -29,13 +29,10 @@ type displaced struct {
 }
 
 // Add returns a copy of own with the evidence.
-func Add(own Attributes, evidence []lazaret.Header) Attributes {
-	attributes, bundle := Attributes{}, map[string]string{}
+func Add(own Attributes, evidence map[string]string) Attributes {
+	attributes, bundle := Attributes{}, maps.Clone(evidence)
 	maps.Copy(attributes, own)
 	delete(attributes, lazaret.HeaderFailureBundle)
-	for _, header := range evidence {
-		bundle[header.Name] = header.Value
-	}
 	if len(attributes) >= MaxAttributes {
 		name := slices.Max(slices.Collect(maps.Keys(attributes)))
 		value := attributes[name]
