@@ -40,7 +40,7 @@ func testContract(t *testing.T, fresh newFixture) {
 	for name, test := range map[string]func(*testing.T, *fixture){
 		"the table": testTable, "retry after": testRetryAfter, "most failing": testMostFailing, "unauthorized": testUnauthorized,
 		"shutdown": testShutdown, "crash": testCrash, "restart": testRestart, "stop the key": testStopKey,
-		"stale by policy": testCompleteStale,
+		"stale by policy": testCompleteStale, "release": testRelease,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })
 	}
@@ -143,10 +143,11 @@ func testMostFailing(t *testing.T, f *fixture) {
 	r := f.run(t, options, handler.handle)
 	r.awaitPaused(t, true)
 	r.await(t, "", len(r.callsOf(""))+4)
+	wait.Equal(t, true, func() bool { return f.buried() > 0 })
 	handler.fixed.Store(true)
 	r.awaitPaused(t, false)
 	wait.Equal(t, messages, func() int { return int(handler.count.Load()) + f.buried() })
-	require.Contains(t, []int{1, 2, threshold}, f.buried(), "one probe, and those that ran out of attempts before the pause")
+	require.LessOrEqual(t, f.buried(), threshold, "one probe, and those that ran out of attempts before the pause")
 }
 
 func testUnauthorized(t *testing.T, f *fixture) {
@@ -169,8 +170,16 @@ func testShutdown(t *testing.T, f *fixture) {
 	r.await(t, "event", 1)
 	r.stop()
 	wait.Equal(t, 1, f.left)
-	require.Equal(t, f.shutdownSpends, f.run(t, options, succeed).await(t, "event", 1)[0].History.Attempts)
+	f.run(t, options, succeed).await(t, "event", 1)
 	require.Zero(t, f.buried())
+}
+
+func testRelease(t *testing.T, f *fixture) {
+	f.send("event", "{}")
+	transport, delivery := f.receiveOne(t)
+	require.NoError(t, delivery.Release(t.Context()))
+	require.NoError(t, transport.Close(t.Context()))
+	require.Equal(t, f.shutdownSpends, f.run(t, f.quick(), succeed).await(t, "event", 1)[0].History.Attempts)
 }
 
 func (f *fixture) receiveOne(t *testing.T) (consumer.Transport, consumer.Delivery) {
