@@ -42,7 +42,7 @@ func (e *Engine) unsealStore(ctx context.Context, database, masterKey string) (*
 	if err != nil {
 		return nil, err
 	}
-	cases, err := e.connect(ctx, database, master)
+	cases, err := e.connect(ctx, database, master, true)
 	if errors.Is(err, vault.ErrWrongKey) && e.dir.Has(nextKeyFile) {
 		return nil, fmt.Errorf("%w; a rotation was cut short, and `lazaret rotate-key` finishes it", err)
 	} else if err != nil {
@@ -65,18 +65,32 @@ func (e *Engine) checkPlace(database string) error {
 	return nil
 }
 
-func (e *Engine) connect(ctx context.Context, database string, master vault.Key) (*store.Store, error) {
+// connect makes a store only if allowed to, and never for a folder that has had one in a database.
+func (e *Engine) connect(ctx context.Context, database string, master vault.Key, mayCreate bool) (*store.Store, error) {
 	if database == "" {
 		if err := e.dir.Touch(datadir.Store); err != nil {
 			return nil, err
 		}
 		return store.Open(ctx, e.dir.Path(datadir.Store), master)
 	}
-	cases, err := store.Connect(ctx, database, master)
-	if err != nil {
+	known, err := e.dir.ReadLine(datadir.InDatabase)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	if err := e.dir.Touch(datadir.InDatabase); err != nil {
+	open := store.Reconnect
+	if mayCreate && known == "" {
+		open = store.Connect
+	}
+	cases, err := open(ctx, database, master)
+	switch {
+	case err != nil:
+		return nil, err
+	case known == "":
+		err = e.dir.WriteLine(datadir.InDatabase, cases.ID())
+	case known != cases.ID():
+		err = fmt.Errorf("the database has another store than %s belongs with; check its URL, or name another folder with --data", e.dir)
+	}
+	if err != nil {
 		return nil, errors.Join(err, cases.Close())
 	}
 	return cases, nil

@@ -36,7 +36,7 @@ func Move(ctx context.Context, options MoveOptions) (moved lazaret.Moved, err er
 	if err != nil {
 		return moved, err
 	}
-	move := store.Move{Database: options.Database, BeforeCommit: func() error { return e.dir.WriteLine(movingFile, "") }}
+	move := store.Move{Database: options.Database, BeforeCommit: func() error { return e.dir.WriteLine(movingFile, cases.ID()) }}
 	pinned, err := cases.Pinned(ctx, store.PinTemporal)
 	if err != nil {
 		return moved, err

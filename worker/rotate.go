@@ -71,10 +71,10 @@ func (e *Engine) keepNextKey(given string) (string, error) {
 }
 
 func (e *Engine) rewrap(ctx context.Context, database string, current, next vault.Key) error {
-	cases, err := e.connect(ctx, database, current)
+	cases, err := e.connect(ctx, database, current, false)
 	if errors.Is(err, vault.ErrWrongKey) {
 		// An interrupted rotation may have come this far.
-		if cases, err = e.connect(ctx, database, next); err == nil {
+		if cases, err = e.connect(ctx, database, next, false); err == nil {
 			return cases.Close()
 		}
 	}

@@ -46,7 +46,8 @@ func (c *courier) deliver(ctx context.Context) {
 	refresh := c.receiver.Alertmanager != "" && time.Since(c.refreshed) >= notify.Refresh
 	bySource := map[string][]lazaret.Alert{}
 	c.each(func(alert *store.Alert) (changed bool) {
-		if c.owes(c.receiver, alert) || refresh && alert.Stage != lazaret.AlertResolved && c.concerns(c.receiver, alert) {
+		due := c.owes(c.receiver, alert) || refresh && alert.Stage != lazaret.AlertResolved && c.concerns(c.receiver, alert)
+		if due && c.newborn[alert.ID] == 0 {
 			bySource[alert.Source] = append(bySource[alert.Source], alert.Alert)
 		}
 		return false

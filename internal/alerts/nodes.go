@@ -44,6 +44,7 @@ func (w *Watcher) stepDown(ctx context.Context) {
 	defer w.mu.Unlock()
 	w.leading, w.unattended = false, nil
 	clear(w.unsaved)
+	clear(w.newborn)
 	clear(w.announced)
 	clear(w.problems)
 }

@@ -18,6 +18,9 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
+// savesBeforeSending is how many must fail before an alert goes out that the store does not have.
+const savesBeforeSending = 3
+
 // Watcher works from memory and saves each change, so that an alert about a full disk still goes out.
 type Watcher struct {
 	store    *store.Store
@@ -36,6 +39,8 @@ type Watcher struct {
 	alerts   map[string]*store.Alert
 	unsaved  map[string]bool
 	problems map[string]string
+	// newborn counts the saves that a new alert waits for before it is sent, as another node would give it another id.
+	newborn map[string]int
 	// announced is the episodes that alerts cover, until the store has that too.
 	announced store.Announced
 	// refusals is the last request to each source that this node refused.
@@ -51,7 +56,7 @@ func Load(ctx context.Context, from *store.Store, registry *sources.Registry, se
 	w := &Watcher{
 		store: from, sources: registry, settings: settings, log: log, began: time.Now(),
 		alerts: map[string]*store.Alert{}, unsaved: map[string]bool{}, problems: map[string]string{},
-		announced: store.Announced{}, refusals: store.Signs{},
+		newborn: map[string]int{}, announced: store.Announced{}, refusals: store.Signs{},
 	}
 	return w, w.catchUp(ctx, false)
 }
@@ -168,6 +173,7 @@ func (w *Watcher) look(ctx context.Context, now time.Time) error {
 		if _, known := open[k]; !known {
 			alert.ID, alert.Stage, alert.OpenedAt = store.NewAlertID(), lazaret.AlertFiring, s.now
 			w.alerts[alert.ID], w.unsaved[alert.ID] = &store.Alert{Alert: alert, ToldCases: s.cases[k], Told: map[string]lazaret.AlertStage{}}, true
+			w.newborn[alert.ID] = savesBeforeSending
 			w.log.Warn("alert", "id", alert.ID, "kind", alert.Kind, "source", alert.Source, "subject", alert.Subject, "team", alert.Team)
 		}
 	}
@@ -227,6 +233,9 @@ func (w *Watcher) save(ctx context.Context) error {
 		maps.DeleteFunc(w.announced, func(group string, since time.Time) bool { return since.Equal(announced[group]) })
 	}
 	for _, alert := range batch {
+		if w.newborn[alert.ID]--; err == nil || w.newborn[alert.ID] <= 0 {
+			delete(w.newborn, alert.ID)
+		}
 		if err != nil {
 			w.unsaved[alert.ID] = true
 		} else if alert.Finished {

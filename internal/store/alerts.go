@@ -34,6 +34,9 @@ func NewAlertID() string { return newID("a-") }
 // SaveAlerts stores the alerts as they now are, and with them the episodes that they have come to cover.
 func (s *Store) SaveAlerts(ctx context.Context, alerts []Alert, announced Announced) error {
 	return s.write(ctx, func(t *tx) error {
+		if err := t.requireLead(); err != nil {
+			return err
+		}
 		for group, since := range announced {
 			t.exec(`UPDATE groups SET announced = ? WHERE id = ?`, micros(since), group)
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,11 +18,22 @@ const (
 	pulse         = time.Second
 	pulsePatience = 5 * time.Second
 	serverGivesUp = `SET idle_session_timeout = '15s'`
+
+	// The server's own timer does not run for a node that froze in the middle of sending its writes.
+	endFrozenWriter = `SELECT pg_terminate_backend(a.pid) FROM pg_locks l JOIN pg_stat_activity a USING (pid)
+		WHERE l.locktype = 'advisory' AND l.granted AND (l.classid::int, l.objid::int) = ` + string(lockToWrite) + `
+		AND a.datname = current_database() AND a.usename = current_user AND a.wait_event IN ('ClientRead', 'ClientWrite')
+		AND a.xact_start IS NOT NULL AND greatest(a.query_start, a.state_change) < now() - interval '15 seconds'`
+	pulsesToALook = 5
+
+	// pinLeader names the node that last took the lead.
+	pinLeader = "leader"
 )
 
 // cluster is this node's place among those that share a database. The leader is whichever holds a lock in it.
 type cluster struct {
 	db      *postgreSQL
+	node    string
 	changed broadcast
 
 	mu sync.Mutex
@@ -55,11 +67,9 @@ func (s *Store) attend(ctx context.Context, log *slog.Logger) (attended bool, _ 
 	if _, err := conn.Exec(ctx, serverGivesUp+`; LISTEN `+wakeChannel+`; SELECT pg_advisory_lock_shared`+string(lockOfPresence)); err != nil {
 		return false, err
 	}
-	for leads := false; ; {
+	for beat, leads := 0, false; ; beat++ {
 		led := leads
-		asking, cancel := context.WithTimeout(ctx, pulsePatience)
-		err := conn.QueryRow(asking, `SELECT CASE WHEN $1 THEN true ELSE pg_try_advisory_lock`+string(lockToLead)+` END`, led).Scan(&leads)
-		if cancel(); err != nil {
+		if leads, err = s.cluster.beat(ctx, conn, led, beat%pulsesToALook == 0); err != nil {
 			return true, err
 		}
 		if leads && !led {
@@ -70,6 +80,31 @@ func (s *Store) attend(ctx context.Context, log *slog.Logger) (attended bool, _ 
 			return true, err
 		}
 	}
+}
+
+// beat reports whether this node leads.
+func (c *cluster) beat(ctx context.Context, conn *pgx.Conn, led, look bool) (leads bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, pulsePatience)
+	defer cancel()
+	if look {
+		if _, err := conn.Exec(ctx, endFrozenWriter); err != nil {
+			return false, err
+		}
+	}
+	err = conn.QueryRow(ctx, `SELECT CASE WHEN $1 THEN true ELSE pg_try_advisory_lock`+string(lockToLead)+` END`, led).Scan(&leads)
+	if err == nil && leads && !led {
+		// It goes by the connection that has the lock, so that no node writes it after its term.
+		_, err = conn.Exec(ctx, `INSERT INTO pins (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, pinLeader, c.node)
+	}
+	return leads, err
+}
+
+// requireLead refuses a write of a node that another has taken the lead from.
+func (t *tx) requireLead() error {
+	if t.store.Shared() && cmp.Or(t.pinned(pinLeader), t.store.cluster.node) != t.store.cluster.node {
+		return errors.New("another node has taken the lead")
+	}
+	return nil
 }
 
 // listen passes on the other nodes' changes for one pulse.

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -114,6 +115,9 @@ func TestOneNodeLeadsAtATimeThroughALeavingAndARestart(t *testing.T) {
 	leave[first]()
 	wait.Equal(t, 1-first, leader.Load)
 
+	require.ErrorContains(t, nodes[first].SaveAlerts(t.Context(), nil, nil), "another node")
+	require.NoError(t, nodes[1-first].SaveAlerts(t.Context(), nil, nil))
+
 	arrivals := nodes[1-first].Watch(Arrivals)
 	wait.Equal(t, nil, func() error {
 		_, err := nodes[first].Admit(t.Context(), []Incoming{{}})
@@ -127,4 +131,33 @@ func TestAnAddressThatCannotBeReadIsNotQuoted(t *testing.T) {
 	_, err := open(t, "postgres://shop:hunter 22@[::/cases")
 	require.ErrorContains(t, err, "not a PostgreSQL URL")
 	require.NotContains(t, err.Error(), "hunter")
+}
+
+func TestANodeThatFreezesInTheMiddleOfItsWritesLosesItsTurn(t *testing.T) {
+	t.Parallel()
+	database, ctx := postgres.ForStore(t), t.Context()
+	node := storeAt(t, database)
+	join(t, node, func(ctx context.Context) { <-ctx.Done() })
+	frozen, err := pgconn.Connect(ctx, database)
+	require.NoError(t, err)
+	defer frozen.Close(ctx)
+	require.NoError(t, frozen.Exec(ctx, sessionSettings+`; BEGIN; SELECT pg_advisory_xact_lock`+string(lockToWrite)).Close())
+	unfinished := frozen.StartPipeline(ctx)
+	unfinished.SendQueryParams(`INSERT INTO pins VALUES ('half', 'written')`, nil, nil, nil, nil)
+	require.NoError(t, unfinished.Flush())
+
+	admit(t, node, lazaret.DeadLetter{})
+	require.Zero(t, number(t, node, `SELECT count(*) FROM pins WHERE name = 'half'`))
+}
+
+func TestStoresInTwoSchemasAreApartAndEachHasItsSearchIndex(t *testing.T) {
+	t.Parallel()
+	database := postgres.ForStore(t)
+	public := storeAt(t, database)
+	require.NoError(t, public.write(t.Context(), func(t *tx) error { t.exec(`CREATE SCHEMA second`); return nil }))
+	_, err := Reconnect(t.Context(), database+"&search_path=second", vault.Key{})
+	require.ErrorContains(t, err, "it has no store")
+	second := storeAt(t, database+"&search_path=second")
+	require.NotEqual(t, public.ID(), second.ID())
+	require.Equal(t, 2, number(t, second, `SELECT count(*) FROM pg_indexes WHERE indexname = 'case_text_by_trigram'`))
 }

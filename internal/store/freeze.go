@@ -179,9 +179,11 @@ func (s *Store) DropDrafts(ctx context.Context) error {
 
 func (s *Store) dropDraft(ctx context.Context, id string) error {
 	return s.write(ctx, func(t *tx) error {
-		if t.changed(`DELETE FROM plans WHERE id = ? AND state = 'draft'`, id) == 0 {
+		var bodyRef, evidenceRef string
+		if !t.query(`DELETE FROM plans WHERE id = ? AND state = 'draft' RETURNING body_ref, evidence_ref`, id).one(&bodyRef, &evidenceRef) {
 			return nil
 		}
+		t.exec(`DELETE FROM texts WHERE id IN (?, ?)`, bodyRef, evidenceRef)
 		t.exec(`UPDATE cases SET plan_id = '', ready = 0 WHERE plan_id = ?1 AND id IN (SELECT case_id FROM plan_cases WHERE plan_id = ?1)`, id)
 		t.exec(`DELETE FROM plan_cases WHERE plan_id = ?`, id)
 		t.exec(`DELETE FROM plan_counts WHERE plan_id = ?`, id)

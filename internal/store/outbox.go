@@ -99,6 +99,12 @@ func (t *tx) regenerate(caseID string, lost int) {
 	if row := t.livePlanCase(caseID); row.InFlight() {
 		t.post(Post{CaseID: caseID, PlanID: row.PlanID, Signal: lazaret.SignalPlan, Summary: "the plan goes on in a new generation"}, released)
 	}
+	// The lost workflow may have heard of an attestation, and not have weighed it.
+	var attestation string
+	if t.query(`SELECT attestation FROM cases WHERE id = ?`, caseID).one(&attestation); attestation != "" {
+		d := t.decision(attestation)
+		t.post(Post{CaseID: caseID, PlanID: d.PlanID, Signal: string(d.Kind), DecisionID: d.ID, Summary: d.Summary}, bulk)
+	}
 	t.wakes[Arrivals] = true
 }
 

@@ -18,25 +18,53 @@ import (
 
 // Connect opens or creates the store in a PostgreSQL database, which other nodes may share.
 func Connect(ctx context.Context, address string, master vault.Key) (*Store, error) {
+	return connect(ctx, address, master, false)
+}
+
+// Reconnect is Connect that creates nothing in a database that has no store.
+func Reconnect(ctx context.Context, address string, master vault.Key) (*Store, error) {
+	return connect(ctx, address, master, true)
+}
+
+func connect(ctx context.Context, address string, master vault.Key, mustExist bool) (*Store, error) {
 	db, err := openPostgres(address)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{cluster: &cluster{db: db}}
-	if err := s.start(ctx, db, master); err != nil {
+	s := &Store{cluster: &cluster{db: db, node: newID("n-")}}
+	if mustExist {
+		if err = db.requireStore(ctx); err != nil {
+			err = errors.Join(err, db.close())
+		}
+	}
+	if err == nil {
+		err = s.start(ctx, db, master)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("open the store: %w", db.explain(err))
 	}
 	return s, nil
 }
 
-// advisoryLock is the arguments of a lock function. Stores in two schemas of one database share no lock.
+func (d *postgreSQL) requireStore(ctx context.Context) error {
+	r, exists := &session{link: d.reader(ctx)}, false
+	if r.query(`SELECT to_regclass(?) IS NOT NULL`, formatTable).one(&exists); exists && r.query(`SELECT 1 FROM secrets LIMIT 1`).one(new(int)) {
+		return nil
+	}
+	return cmp.Or(r.err, errors.New("it has no store; check its name, and any search_path"))
+}
+
+// advisoryLock is the arguments of a lock function.
 type advisoryLock string
 
+// lockSpace keeps stores in two schemas of one database from sharing a lock.
+const lockSpace = `hashtext('lazaret ' || coalesce(current_schema(), ''))`
+
 const (
-	lockToWrite advisoryLock = `(hashtext('lazaret ' || coalesce(current_schema(), '')), 1)`
-	lockToLead  advisoryLock = `(hashtext('lazaret ' || coalesce(current_schema(), '')), 2)`
+	lockToWrite advisoryLock = `(` + lockSpace + `, 1)`
+	lockToLead  advisoryLock = `(` + lockSpace + `, 2)`
 	// lockOfPresence is shared by all running nodes.
-	lockOfPresence advisoryLock = `(hashtext('lazaret ' || coalesce(current_schema(), '')), 3)`
+	lockOfPresence advisoryLock = `(` + lockSpace + `, 3)`
 )
 
 const (
@@ -45,9 +73,10 @@ const (
 	commitPatience = 2 * time.Minute
 
 	// A commit that is not on disk would break the first promise. A node that freezes in its turn to
-	// write loses it. A plan made while a table was small must not scan it once it is large.
+	// write, or vanishes, loses it. A plan made while a table was small must not scan it once it is large.
 	sessionSettings = `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-		SET idle_in_transaction_session_timeout = '15s'; SET jit = off; SET enable_seqscan = off`
+		SET idle_in_transaction_session_timeout = '15s'; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+		SET jit = off; SET enable_seqscan = off`
 )
 
 type postgreSQL struct {
@@ -93,7 +122,7 @@ func (d *postgreSQL) migrate(ctx context.Context) (err error) {
 	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" && encoding != "SQL_ASCII" {
 		return fmt.Errorf("its encoding, %s, cannot hold every text; create the database with ENCODING 'UTF8'", encoding)
 	}
-	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock`+string(lockToWrite)); err != nil {
+	if _, err := conn.Exec(ctx, sessionSettings+`; SELECT pg_advisory_lock`+string(lockToWrite)); err != nil {
 		return err
 	}
 	return migrate(ctx, d.readDB, goose.DialectPostgres, postgresTypes.Replace)

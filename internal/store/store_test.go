@@ -226,7 +226,10 @@ func TestADraftThatACrashCutShortFreesItsCases(t *testing.T) {
 	members, err := s.Candidates(t.Context(), Selection{Limit: 1})
 	require.NoError(t, err)
 	require.Panics(t, func() {
-		_, _ = s.Freeze(t.Context(), Draft{Members: members, Describe: func([]Candidate, []string) lazaret.Outlook { panic("crash") }})
+		_, _ = s.Freeze(t.Context(), Draft{
+			Members: members, Body: []byte("edited"), Terms: lazaret.Terms{Evidence: "a ticket"},
+			Describe: func([]Candidate, []string) lazaret.Outlook { panic("crash") },
+		})
 	})
 	held, err := s.Case(t.Context(), id)
 	require.NoError(t, err)
@@ -242,6 +245,7 @@ func TestADraftThatACrashCutShortFreesItsCases(t *testing.T) {
 		}))
 	}
 	require.NoError(t, s.DropDrafts(t.Context()))
+	require.Zero(t, number(t, s, `SELECT count(*) FROM texts`), "no erasure would find them")
 	freed, err := s.Case(t.Context(), id)
 	require.NoError(t, err)
 	require.Equal(t, []string{"", string(lazaret.Quarantined)}, []string{freed.Plan, string(freed.State)})
@@ -311,4 +315,19 @@ func TestAnyTextCanBeKeptAndAskedFor(t *testing.T) {
 		_, err = s.Case(ctx, odd)
 		require.ErrorIs(t, err, lazaret.ErrNotFound)
 	}
+}
+
+func TestTheNextGenerationHearsOfAnAttestationThatTheLostOneHad(t *testing.T) {
+	t.Parallel()
+	s, ctx := newStore(t), t.Context()
+	id := admit(t, s, lazaret.DeadLetter{}).CaseID
+	attested, err := s.DecideOnCase(ctx, id, Decider{Kind: lazaret.Attest}, lazaret.Statement{}, func(Case) (string, error) { return "", nil })
+	require.NoError(t, err)
+	require.NoError(t, s.Settle(ctx, []int64{attested.PostSeq}, nil, 0))
+	_, err = s.Regenerate(ctx, Case{Case: lazaret.Case{ID: id, Generation: 1}})
+	require.NoError(t, err)
+	posts, err := s.Posts(ctx, 10)
+	require.NoError(t, err)
+	require.Len(t, posts, 1)
+	require.Equal(t, []string{id, attested.ID}, []string{posts[0].CaseID, posts[0].DecisionID})
 }

@@ -85,6 +85,10 @@ func TestANodeMovesToPostgreSQLAndAClusterWithItsOpenCases(t *testing.T) {
 	require.Contains(t, s.Admin().Run("move", "--database", database), "Moved 185 cases")
 	require.Contains(t, s.Admin().Fail(serve...), "are in PostgreSQL")
 	require.Contains(t, s.Admin().Fail("backup", t.TempDir()), "are in PostgreSQL")
+	empty := databases.NewDatabase(t)
+	require.Contains(t, s.Admin().Fail(append(serve, "--database", empty)...), "it has no store")
+	require.Contains(t, s.Admin().Fail("rotate-key", "--database", empty), "it has no store")
+	s.Admin().Run("rotate-key", "--database", database)
 	for _, name := range []string{datadir.Store, datadir.Temporal, datadir.Visibility} {
 		require.NoError(t, os.Remove(s.Data().Path(name)))
 	}

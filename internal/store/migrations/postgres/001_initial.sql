@@ -13,7 +13,8 @@ CREATE TABLE case_text (rowid BIGINT PRIMARY KEY, text TEXT COLLATE "C" NOT NULL
 -- Where the extension is not allowed, a search reads every text.
 DO $$ BEGIN
   CREATE EXTENSION IF NOT EXISTS pg_trgm;
-  CREATE INDEX case_text_by_trigram ON case_text USING gin (text gin_trgm_ops) WITH (gin_pending_list_limit = 512);
+  EXECUTE format('CREATE INDEX case_text_by_trigram ON case_text USING gin (text %s.gin_trgm_ops) WITH (gin_pending_list_limit = 512)',
+    (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'pg_trgm'));
 EXCEPTION WHEN OTHERS THEN
   RAISE WARNING 'searches will be slow: %', SQLERRM;
 END $$;
