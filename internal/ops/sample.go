@@ -101,7 +101,7 @@ func (o *Ops) askSample(ctx context.Context, d *draft) (asked int, verdicts map[
 		questions.Go(func() error {
 			s, err := o.sampleOf(ctx, d.source, d.terms, d.editedBody, caseID)
 			if ctx.Err() != nil || s.problem != nil {
-				return nil //nolint:nilerr // The sample is just smaller.
+				return nil // The sample is just smaller.
 			} else if err != nil {
 				return err
 			}

@@ -66,7 +66,7 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t, troubledServiceBus)
 	h.site = &site{t: t, Server: binary.New(t, program, h.settings)}
-	troubles := append(h.broker.troubles, fault{"a full disk", moment, h.fillDisk})
+	troubles := slices.Concat(h.broker.troubles, []fault{{"a full disk", moment, h.fillDisk}})
 	if *outage > 0 {
 		cable := binary.NewCable(t, binary.StartTemporal(t))
 		h.Flags, troubles = []string{"--temporal", cable.Address}, append(troubles, cut("Temporal away", cable, *outage))
