@@ -43,9 +43,10 @@ func BenchmarkQueries(b *testing.B) {
 	}
 	// Searches and counts come from summaries, which are made in the background after a flood.
 	awaitSummaries := func() {
+		const leastSummed = 8192
 		gauge := regexp.MustCompile(`(?m)^lazaret_unsearchable_cases\S* (\S+)`)
 		until(time.Second, func() bool {
-			return must[float64](b)(strconv.ParseFloat(gauge.FindStringSubmatch(fetch("/metrics"))[1], 64)) < 256
+			return n.world.made < leastSummed || must[float64](b)(strconv.ParseFloat(gauge.FindStringSubmatch(fetch("/metrics"))[1], 64)) < 256
 		})
 	}
 	awaitSummaries()
