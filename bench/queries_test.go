@@ -35,8 +35,8 @@ func BenchmarkQueries(b *testing.B) {
 		{"console/plan", "/plans/" + n.propose(proposal).ID}, {"console/audit", "/audit"},
 	}
 	fetch := n.signIn()
-	fiveTimes := func(path string) (times []time.Duration) {
-		for range 5 {
+	repeatedly := func(path string) (times []time.Duration) {
+		for range 11 {
 			times = append(times, timed(func() { fetch(path) }))
 		}
 		return times
@@ -52,7 +52,7 @@ func BenchmarkQueries(b *testing.B) {
 	awaitSummaries()
 	small := map[string]time.Duration{}
 	for _, query := range queries {
-		small[query.name] = median(fiveTimes(query.path))
+		small[query.name] = median(repeatedly(query.path))
 	}
 	loading := timed(func() { n.load(*stored - *stored/10) })
 	summing := timed(awaitSummaries)
@@ -62,7 +62,7 @@ func BenchmarkQueries(b *testing.B) {
 		b.ReportMetric(n.residentMB(), "MB")
 	})
 	for _, query := range queries {
-		times := fiveTimes(query.path)
+		times := repeatedly(query.path)
 		b.Run(query.name, func(b *testing.B) {
 			b.ReportMetric(milliseconds(median(times)), "ms")
 			b.ReportMetric(milliseconds(times[0]), "first-ms")
