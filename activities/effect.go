@@ -94,7 +94,10 @@ func (a *Activities) try(ctx context.Context, in *Act, w store.Work, e errand) (
 	if err != nil || e.problem != nil {
 		return lookAgain, 0, nil //nolint:nilerr // The next look reports it, without its text in history.
 	}
-	if out := tooSoon(*in, w, e.source.Patience(w.Plan.Route).Std()); out != nil {
+	if e.source.Rehearses(w.Plan.Route) && !w.Part.Rehearsed && len(w.Effects) == 0 {
+		return &Acted{Ending: Ending{Outcome: lazaret.OutcomeNotRun}}, 0, nil
+	}
+	if out := tooSoon(*in, w, e.source.Patience(w.Plan.Route).Std(), to.LongestCall()); out != nil {
 		return out, 0, nil
 	}
 	message := sources.Published(e.call)

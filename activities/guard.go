@@ -51,18 +51,23 @@ func (v *freshVerdicts) vouch(in *Act) {
 }
 
 // tooSoon holds a further try to what the journal allows, and returns nil where it does.
-func tooSoon(in Act, w store.Work, patience time.Duration) *Acted {
+func tooSoon(in Act, w store.Work, patience, longestCall time.Duration) *Acted {
 	if len(w.Effects) == 0 {
 		return nil
 	}
-	switch last := w.Effects[len(w.Effects)-1]; {
+	last := w.Effects[len(w.Effects)-1]
+	again := last.EndedAt.Add(patience)
+	if last.Result == store.Unfinished {
+		again = last.ClaimedAt.Add(max(patience, longestCall)) // Its call may still be under way.
+	}
+	switch {
 	case last.Result == store.Refused || in.Try > MaxTries:
 		return &Acted{Ending: Ending{Outcome: lazaret.OutcomeEffectFailed}}
 	case last.Result == store.Failed || last.Result == store.Errored:
 	case last.Result == store.Sent || in.Verdict != lazaret.Absent:
 		return &Acted{Ending: Ending{Outcome: lazaret.OutcomeNotConfirmed}}
-	case time.Since(last.ClaimedAt) < patience:
-		return &Acted{Wait: lazaret.Duration(patience - time.Since(last.ClaimedAt))}
+	case time.Now().Before(again):
+		return &Acted{Wait: lazaret.Duration(time.Until(again))}
 	}
 	return nil
 }

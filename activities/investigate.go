@@ -82,12 +82,18 @@ func (a *Activities) AskInvestigator(ctx context.Context, ref Ref) (out Finding,
 	if err != nil {
 		return out, err
 	}
+	if out.Class = c.Class; c.FindingsRef != "" {
+		out.add(lazaret.Fact{Step: lazaret.StepInvestigated, Ref: c.FindingsRef}, "the investigate hook had already been asked")
+	}
+	if c.FindingsRef != "" || c.State.Closed() {
+		return out, nil
+	}
 	letter, err := a.Store.LatestFailure(ctx, ref.CaseID)
 	if errors.Is(err, store.ErrErased) {
 		return Finding{Class: c.Class}, nil
 	}
 	source, gone := a.Sources.Get(c.Source)
-	if out.Class = c.Class; err != nil || gone != nil || source.Hooks.Investigate == nil {
+	if err != nil || gone != nil || source.Hooks.Investigate == nil {
 		return out, err
 	}
 	call, _ := source.Call(ctx, sources.Subject{Case: c.Case, Letter: letter}) // Only a rewrite can fail.

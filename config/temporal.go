@@ -11,7 +11,8 @@ import (
 
 // Temporal is an activity or a workflow on a team's own task queue: exactly one of the two.
 type Temporal struct {
-	// Namespace defaults to Lazaret's own. Another must be on the same server, and open to the same credentials.
+	// Namespace must be on Lazaret's server, and open to its credentials. It has no default, since
+	// whoever can read it can fetch the messages of the calls under way.
 	Namespace string `yaml:"namespace"`
 	TaskQueue string `yaml:"task_queue"`
 	Activity  string `yaml:"activity"`
@@ -24,11 +25,7 @@ func (t Temporal) String() string {
 	if t.Workflow != "" {
 		name = fmt.Sprintf("the workflow %q", t.Workflow)
 	}
-	name += fmt.Sprintf(" on task queue %q", t.TaskQueue)
-	if t.Namespace != "" {
-		name += fmt.Sprintf(" in namespace %q", t.Namespace)
-	}
-	return name
+	return fmt.Sprintf("%s on task queue %q in namespace %q", name, t.TaskQueue, t.Namespace)
 }
 
 func (t *Temporal) validate() error {
@@ -37,6 +34,8 @@ func (t *Temporal) validate() error {
 		return nil
 	case t.TaskQueue == "" || !exactlyOne(t.Activity != "", t.Workflow != ""):
 		return errors.New("give a task_queue, and either an activity or a workflow")
+	case t.Namespace == "":
+		return errors.New("give the namespace of the team's worker")
 	case t.TaskQueue == "lazaret" || t.TaskQueue == "lazaret-calls":
 		return fmt.Errorf("the task queue %q is Lazaret's own; name the one that the team's worker polls", t.TaskQueue)
 	}

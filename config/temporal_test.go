@@ -12,10 +12,11 @@ func TestATaskQueueNeedsOneTargetAndAnAddressForItsLinks(t *testing.T) {
 		publicURL string
 	}{
 		"give a task_queue":                {Temporal{Activity: "A"}, "https://a.test"},
-		"either an activity or a workflow": {Temporal{TaskQueue: "q", Activity: "A", Workflow: "W"}, "https://a.test"},
-		"is Lazaret's own":                 {Temporal{TaskQueue: "lazaret", Workflow: "Case"}, "https://a.test"},
-		"set public_url":                   {Temporal{TaskQueue: "q", Activity: "A"}, ""},
-		"with no user":                     {Temporal{TaskQueue: "q", Activity: "A"}, "https://user:secret@a.test"},
+		"either an activity or a workflow": {Temporal{Namespace: "n", TaskQueue: "q", Activity: "A", Workflow: "W"}, "https://a.test"},
+		"is Lazaret's own":                 {Temporal{Namespace: "n", TaskQueue: "lazaret", Workflow: "Case"}, "https://a.test"},
+		"give the namespace":               {Temporal{TaskQueue: "q", Activity: "A"}, "https://a.test"},
+		"set public_url":                   {Temporal{Namespace: "n", TaskQueue: "q", Activity: "A"}, ""},
+		"with no user":                     {Temporal{Namespace: "n", TaskQueue: "q", Activity: "A"}, "https://user:secret@a.test"},
 	} {
 		_, err := Config{PublicURL: c.publicURL, Sources: []Source{{Name: "s", Hooks: Hooks{Closed: &Hook{Temporal: &c.target}}}}}.Complete()
 		require.ErrorContains(t, err, problem)

@@ -70,7 +70,7 @@ type Engine struct {
 	ops            *ops.Ops
 	console        *console.Console
 	dir            datadir.Dir
-	stop           func()
+	handOver, stop func()
 	embedded       bool
 	changeTemporal bool
 	publicURL      string
@@ -156,12 +156,19 @@ func (e *Engine) Start(on Temporal) error {
 		cancel()
 		return err
 	}
-	background.Go(func() { e.ops.Relay.Run(ctx) })
-	e.stop = sync.OnceFunc(func() {
-		e.Drain()
+	e.handOver = sync.OnceFunc(func() {
 		cancel()
 		background.Wait()
 		worker.Stop()
+	})
+	// The relay outlasts the rest, for the requests that are still being served.
+	relaying, stopRelay := context.WithCancel(context.Background())
+	var relay sync.WaitGroup
+	relay.Go(func() { e.ops.Relay.Run(relaying) })
+	e.stop = sync.OnceFunc(func() {
+		e.Drain()
+		stopRelay()
+		relay.Wait()
 		e.teams.Close()
 	})
 	return nil

@@ -2,8 +2,11 @@ package hooks
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 )
@@ -22,7 +25,8 @@ type carried struct {
 	Input     reference     `json:"input"`
 }
 
-func carry(ctx workflow.Context, call carried) (result json.RawMessage, _ error) {
+// carry leaves the result unread, so that it completes whenever the activity did.
+func carry(ctx workflow.Context, call carried) (result converter.RawValue, _ error) {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue: call.TaskQueue, ScheduleToStartTimeout: call.Timeout / 2, ScheduleToCloseTimeout: call.Timeout,
 		// The case tries again, after it has asked the verifier.
@@ -30,5 +34,23 @@ func carry(ctx workflow.Context, call carried) (result json.RawMessage, _ error)
 		WaitForCancellation: true,
 	})
 	err := workflow.ExecuteActivity(ctx, call.Activity, call.Input).Get(ctx, &result)
+	if result.Payload() == nil {
+		nothing, _ := converter.NewNilPayloadConverter().ToPayload(nil) // It cannot fail.
+		result = converter.NewRawValue(nothing)
+	}
 	return result, err
+}
+
+// readResult returns a result that is JSON, and says of any other what it is. The work is done either way.
+func readResult(result converter.RawValue) json.RawMessage {
+	payload := result.Payload()
+	switch encoding := string(payload.GetMetadata()[converter.MetadataEncoding]); {
+	case payload == nil || encoding == converter.MetadataEncodingNil:
+		return nil
+	case strings.HasPrefix(encoding, "json/"):
+		return payload.GetData()
+	default:
+		text, _ := json.Marshal(fmt.Sprintf("a result in the encoding %q, which Lazaret cannot read", encoding)) // A string always marshals.
+		return text
+	}
 }

@@ -76,7 +76,7 @@ func (t *Teams) reach(ctx context.Context, target config.Temporal) (client.Clien
 		t.clients, t.carriers = map[string]client.Client{}, map[string]worker.Worker{}
 	}
 	temporal, options := t.Temporal, t.Options
-	if target.Namespace != "" && target.Namespace != options.Namespace {
+	if target.Namespace != options.Namespace {
 		options.Namespace = target.Namespace
 		if temporal = t.clients[options.Namespace]; temporal == nil {
 			var err error

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"google.golang.org/grpc/codes"
 
@@ -32,7 +33,8 @@ type teamCall struct {
 }
 
 // run starts the workflow of that id, unless it is running or has completed, and returns its result.
-func (c teamCall) run(ctx context.Context, id string, about reference) (result json.RawMessage, _ error) {
+func (c teamCall) run(ctx context.Context, id string, about reference) (json.RawMessage, error) {
+	var result converter.RawValue
 	run, err := c.start(ctx, id, about)
 	if err != nil {
 		return nil, startError(c.target, err)
@@ -42,14 +44,14 @@ func (c teamCall) run(ctx context.Context, id string, about reference) (result j
 		firstHalf, cancel := context.WithTimeout(ctx, c.limit/2)
 		defer cancel()
 		if err = run.Get(firstHalf, &result); err == nil || ended(err) {
-			return result, c.explain(err)
+			return readResult(result), c.explain(err)
 		}
 		if err := c.endIfStuck(ctx, run); err != nil {
 			return nil, err
 		}
 	}
 	if err = run.Get(ctx, &result); err == nil || ended(err) {
-		return result, c.explain(err)
+		return readResult(result), c.explain(err)
 	}
 	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyWithin)
 	defer cancel()

@@ -3,6 +3,7 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -60,6 +61,7 @@ func TestWhatComesOfACallOnATaskQueue(t *testing.T) {
 		team.RegisterActivityWithOptions(body, activity.RegisterOptions{Name: name})
 	}
 	team.RegisterActivityWithOptions(func(context.Context, reference) error { return nil }, activity.RegisterOptions{Name: "Quiet"})
+	team.RegisterActivityWithOptions(func(context.Context, reference) ([]byte, error) { return []byte{0xff}, nil }, activity.RegisterOptions{Name: "Binary"})
 	team.RegisterWorkflowWithOptions(func(ctx workflow.Context, _ reference) error {
 		err := workflow.Sleep(ctx, time.Hour)
 		if temporal.IsCanceledError(err) {
@@ -71,6 +73,7 @@ func TestWhatComesOfACallOnATaskQueue(t *testing.T) {
 	t.Cleanup(team.Stop)
 	run := func(t *testing.T, target config.Temporal) (string, error) {
 		call := call
+		target.Namespace = cmp.Or(target.Namespace, options.Namespace)
 		call.IdempotencyKey = t.Name()
 		return caller.Run(ctx, &config.Hook{Temporal: &target, Timeout: lazaret.Duration(10 * time.Second)}, call)
 	}
@@ -95,6 +98,11 @@ func TestWhatComesOfACallOnATaskQueue(t *testing.T) {
 			return err
 		})
 		require.Error(t, brief.Err())
+	})
+	t.Run("a result that is not JSON still counts as done", func(t *testing.T) {
+		answer, err := run(t, config.Temporal{TaskQueue: "team", Activity: "Binary"})
+		require.NoError(t, err)
+		require.Contains(t, answer, `the encoding "binary/plain"`)
 	})
 	t.Run("no result", func(t *testing.T) {
 		answer, err := run(t, config.Temporal{TaskQueue: "team", Activity: "Quiet"})

@@ -25,6 +25,14 @@ type Destination struct {
 	Place broker.Destination
 }
 
+// LongestCall is how long a call of its hook can be under way. Temporal joins a second call on a task queue to the first.
+func (d Destination) LongestCall() time.Duration {
+	if d.hook == nil || d.hook.Temporal != nil {
+		return 0
+	}
+	return d.hook.CallTimeout()
+}
+
 // Resolve says where the settings send the route's effect for a message from that origin.
 func (s *Source) Resolve(route lazaret.Route, to string, origin lazaret.Origin) (Destination, error) {
 	target, named := s.Destinations[to]

@@ -32,6 +32,8 @@ type Effect struct {
 	Before    Observation
 	BeforeAt  time.Time
 	ClaimedAt time.Time
+	// EndedAt is when the result came, and a guess until then.
+	EndedAt   time.Time
 	Result    Result
 	ResultRef string
 }
@@ -70,9 +72,9 @@ func (s *session) work(caseID, planID string) (w Work, err error) {
 	if w.Part = s.planCase(planID, caseID); w.Part.status == "" {
 		return w, nil
 	}
-	w.Effects = all(s.query(`SELECT try, attempt, destination, verdict, verdict_ref, verdict_at, claimed_at, result, result_ref
+	w.Effects = all(s.query(`SELECT try, attempt, destination, verdict, verdict_ref, verdict_at, claimed_at, counted_at, result, result_ref
 		FROM effects WHERE case_id = ? AND plan_id = ? ORDER BY try`, caseID, planID), func(e *Effect) []any {
-		return []any{&e.Try, &e.Attempt, &e.Destination, &e.Before.Verdict, &e.Before.Ref, timeIn{&e.BeforeAt}, timeIn{&e.ClaimedAt}, &e.Result, &e.ResultRef}
+		return []any{&e.Try, &e.Attempt, &e.Destination, &e.Before.Verdict, &e.Before.Ref, timeIn{&e.BeforeAt}, timeIn{&e.ClaimedAt}, timeIn{&e.EndedAt}, &e.Result, &e.ResultRef}
 	})
 	w.Plan, err = s.plan(planID)
 	return w, err

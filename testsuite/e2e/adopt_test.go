@@ -67,7 +67,7 @@ func TestAnAdoptedClientKeepsItsNamespaceCodecAndInterceptors(t *testing.T) {
 	engine, err := worker.Open(ctx, worker.Options{DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler), Config: config.Config{
 		PublicURL: "http://lazaret.test", Sources: []config.Source{{
 			Name: "orders", Verify: &config.Verifier{Temporal: &config.Temporal{Namespace: "default", TaskQueue: "team", Activity: "Call"}},
-			Hooks: config.Hooks{Repair: &config.Hook{Temporal: &config.Temporal{TaskQueue: "team", Activity: "Call"}}},
+			Hooks: config.Hooks{Repair: &config.Hook{Temporal: &config.Temporal{Namespace: "shop", TaskQueue: "team", Activity: "Call"}}},
 		}},
 	}})
 	require.NoError(t, err)

@@ -4,7 +4,10 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -38,10 +41,10 @@ func scheduleOnLazaret(ctx workflow.Context, activity string, input json.RawMess
 	return workflow.ExecuteActivity(ctx, activity, input).Get(ctx, nil)
 }
 
-func sharedNamespace(t *testing.T, b *business) (*site, neighbour) {
+func sharedNamespace(t *testing.T, settings string) (*site, neighbour) {
 	t.Helper()
 	address := binary.StartTemporal(t)
-	s := newSite(t, strings.Replace(b.settings(""), "timeout: 20s", "timeout: 1h", 1), "--temporal", address)
+	s := newSite(t, strings.Replace(settings, "timeout: 20s", "timeout: 1h", 1), "--temporal", address)
 	n := neighbour{dial(t, temporalclient.Options{HostPort: address, Namespace: lazaret.Namespace}), t}
 	own := temporalworker.New(n.Client, "neighbour", temporalworker.Options{})
 	own.RegisterWorkflow(scheduleOnLazaret)
@@ -71,7 +74,7 @@ func TestNothingThatANeighbourMakesUpApprovesOrClosesAnything(t *testing.T) {
 	t.Parallel()
 	b := newBusiness(t)
 	b.fix()
-	s, n := sharedNamespace(t, b)
+	s, n := sharedNamespace(t, b.settings(""))
 	for _, route := range [][]string{{"replay"}, {"discard", "--evidence", "none"}} {
 		c := s.importOne(route[0])
 		plan := s.propose(append([]string{c.ID, "--route"}, route...)...)
@@ -110,7 +113,7 @@ func TestNothingThatANeighbourMakesUpApprovesOrClosesAnything(t *testing.T) {
 func TestANeighbourCannotStretchAnApprovedPlan(t *testing.T) {
 	t.Parallel()
 	b := newBusiness(t)
-	s, n := sharedNamespace(t, b)
+	s, n := sharedNamespace(t, b.settings(""))
 	var silent atomic.Bool
 	b.with(func() {
 		b.intercept = func(string, *http.Request) {
@@ -144,4 +147,42 @@ func TestANeighbourCannotStretchAnApprovedPlan(t *testing.T) {
 	require.NoError(t, n.schedule("Replay", activities.Act{Ref: canary, Try: 2, Verdict: lazaret.Absent, VerdictAt: time.Now()}))
 	require.Len(t, b.replays(), 1, "the canary was passed over, or sent again")
 	require.Equal(t, 2, s.plan(plan.ID).Progress.Waiting)
+}
+
+func TestANeighbourCannotSkipARehearsalOrHaveAMessageSentOutAgain(t *testing.T) {
+	t.Parallel()
+	b := newBusiness(t)
+	b.fix()
+	var rehearsals, investigations atomic.Int32
+	approved := make(chan struct{})
+	hooks := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/rehearse" {
+			// The first holds the plan's own rehearsals up, so that the second case is released without one.
+			until := t.Context().Done()
+			if rehearsals.Add(1) == 1 {
+				until = approved
+			}
+			<-until
+			return
+		}
+		investigations.Add(1)
+		_, _ = io.WriteString(w, `{"findings": "the schema is new"}`)
+	}))
+	t.Cleanup(hooks.Close)
+	s, n := sharedNamespace(t, b.settings(fmt.Sprintf(
+		`hooks: {replay: {url: "%s/replay"}, rehearse: {url: "%s/rehearse", timeout: 5m}, investigate: {url: "%[2]s/investigate"}}`, b.url, hooks.URL)))
+	s.importOne("m1")
+	c := s.importOne("m2")
+	wait.Equal(t, true, func() bool { return strings.Contains(s.alice.Run("audit", c.ID), "added its findings") })
+	plan := s.propose("--source", "orders", "--route", "replay", "--concurrency", "1", "--canary", "0")
+	wait.Equal(t, 1, rehearsals.Load)
+	s.bob.Run("approve", plan.ID)
+	close(approved)
+	wait.Equal(t, 2, rehearsals.Load)
+
+	ref := activities.Ref{CaseID: c.ID, Generation: 1, PlanID: plan.ID}
+	require.NoError(t, n.schedule("Replay", activities.Act{Ref: ref, Try: 1, Verdict: lazaret.Absent, VerdictAt: time.Now()}))
+	require.Len(t, b.replays(), 1)
+	require.NoError(t, n.schedule("AskInvestigator", ref))
+	require.EqualValues(t, 2, investigations.Load())
 }

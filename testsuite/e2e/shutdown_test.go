@@ -29,7 +29,7 @@ func TestAStoppingNodeTurnsUnreadyAndFinishesItsEffectsAndRequests(t *testing.T)
 				case <-release:
 				case <-r.Context().Done():
 				}
-			case len(b.replays()) > 0:
+			case len(b.replays()) > 1:
 				verifying.Store(true)
 				time.Sleep(2 * time.Second) // The node goes on to stop its worker meanwhile.
 			}
@@ -72,17 +72,20 @@ func TestAStoppingNodeTurnsUnreadyAndFinishesItsEffectsAndRequests(t *testing.T)
 	require.NoError(t, err)
 	close(release)
 	wait.Equal(t, 0, func() int { return status("/healthz") })
-	wait.Equal(t, true, verifying.Load)
 	_, err = io.Copy(rest, strings.NewReader(record("m2")+"]"))
 	require.NoError(t, err)
 	require.NoError(t, rest.Close())
 	require.Equal(t, http.StatusCreated, <-answered)
 	s.AwaitExit()
-	require.Contains(t, s.Log(), "msg=resolved")
 
 	s.Start()
 	s.awaitCases(1, "--state", "resolved")
-	s.awaitCases(1, "--message-id", "m2")
+	pushed := s.awaitCases(1, "--message-id", "m2")[0]
 	require.Len(t, b.replays(), 1)
 	require.NotRegexp(t, "interrupted|no answer", s.alice.Run("audit", c.ID))
+
+	s.bob.Run("approve", s.propose(pushed.ID, "--route", "replay").ID)
+	wait.Equal(t, true, verifying.Load)
+	s.Stop()
+	require.Contains(t, s.Log(), "msg=resolved case="+pushed.ID, "the step under way was finished")
 }
