@@ -30,7 +30,7 @@ type node struct {
 	approver signals.Sender
 }
 
-func (w *world) lazaret(b *testing.B) *node {
+func (w *world) server(b *testing.B) *binary.Server {
 	b.Helper()
 	server := binary.New(b, program, fmt.Sprintf(`sources: [{name: orders, business_key: .order_id, servicebus: {connection_string: %q, queue: orders},
   verify: {url: %q}, hooks: {reconcile: {url: %q}}}]`, w.namespace.ConnectionString(), w.verifierURL, w.hookURL))
@@ -38,7 +38,16 @@ func (w *world) lazaret(b *testing.B) *node {
 		server.Env = append(server.Env, "LAZARET_CPU_PROFILE="+*profile)
 		b.Cleanup(server.Stop)
 	}
-	server.Start()
+	return server
+}
+
+func (w *world) lazaret(b *testing.B) *node {
+	b.Helper()
+	return w.open(b, w.server(b).Start())
+}
+
+func (w *world) open(b *testing.B, server *binary.Server) *node {
+	b.Helper()
 	as := func(name string) *client.Client {
 		return client.New(server.URL, server.NewUser(name, "operator").Token)
 	}
