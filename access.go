@@ -29,6 +29,9 @@ type TokenRequest struct {
 	Scope
 }
 
+// AllSignIns is the id under which a revocation lists a person's sign-ins at the identity provider.
+const AllSignIns = "oidc:*"
+
 // Token is a person's credential.
 type Token struct {
 	ID string `json:"id"`

@@ -104,5 +104,5 @@ func TestRevokingAPersonEndsTheirSignInsAndTheirApprovals(t *testing.T) {
 	accepted(t)(s.Admin.RevokeTokens(ctx, "alice@example.com"))
 	refused(t, lazaret.ErrUnauthenticated, "revoked")(alice.Status(ctx))
 	refused(t, lazaret.ErrUnauthenticated, "revoked")(s.Alice.Status(ctx))
-	refused(t, lazaret.ErrNotFound, "no live token")(s.Admin.RevokeTokens(ctx, "k-0000000000000000"))
+	refused(t, lazaret.ErrNotFound, "no live token")(s.Admin.RevokeTokens(ctx, "k-06hd"))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -44,7 +45,11 @@ func (a *app) token() *cobra.Command {
 			return server.Tokens(ctx)
 		}),
 		listing("revoke ID|PERSON", "Revoke one token, or all of a person's tokens and sign-ins", cobra.ExactArgs(1), func(ctx context.Context, server *client.Client, args []string) ([]lazaret.Token, error) {
-			return server.RevokeTokens(ctx, args[0])
+			revoked, err := server.RevokeTokens(ctx, args[0])
+			if len(revoked) == 1 && revoked[0].ID == lazaret.AllSignIns {
+				fmt.Fprintf(os.Stderr, "No token was revoked, as %q has none; only sign-ins under that very name have ended. Check it with `lazaret token list`.\n", revoked[0].Person)
+			}
+			return revoked, err
 		}),
 		listing("whoami", "Show the token in use", cobra.NoArgs, func(ctx context.Context, server *client.Client, _ []string) ([]lazaret.Token, error) {
 			token, err := server.Whoami(ctx)

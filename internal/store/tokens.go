@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 	"crypto/sha256"
-	"regexp"
+	"strings"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
@@ -13,8 +13,6 @@ const (
 	tokenFieldNames = `id, person, role, teams, sources, owned_by, makers, created_by, created_at, revoked_at`
 	tokenColumns    = `SELECT ` + tokenFieldNames + ` FROM tokens `
 )
-
-var tokenID = regexp.MustCompile(`^k-[0-9a-z]{16}$`)
 
 func tokenFields(t *lazaret.Token) []any {
 	return []any{
@@ -63,7 +61,8 @@ func (s *Store) RevokeTokens(ctx context.Context, idOrPerson, issuer, revokedBy 
 	return change(ctx, s, func(t *tx) ([]lazaret.Token, error) {
 		revoked := all(t.query(`UPDATE tokens SET revoked_at = ?1, revoked_by = ?2 WHERE (id = ?3 OR person = ?3) AND revoked_at = 0
 			RETURNING `+tokenFieldNames, micros(t.now), revokedBy, idOrPerson), tokenFields)
-		ofPerson := !tokenID.MatchString(idOrPerson)
+		// A mistyped id must not pass for someone who has only sign-ins.
+		ofPerson := !strings.HasPrefix(idOrPerson, "k-") || len(revoked) > 0 && revoked[0].Person == idOrPerson
 		if len(revoked) == 0 && (!ofPerson || issuer == "") {
 			return nil, lazaret.Refuse(lazaret.ErrNotFound, "no live token has the id or the person %q; `lazaret token list` shows them", idOrPerson)
 		}
@@ -76,7 +75,7 @@ func (s *Store) RevokeTokens(ctx context.Context, idOrPerson, issuer, revokedBy 
 		if ofPerson && issuer != "" {
 			t.exec(`INSERT INTO revocations (person, at) VALUES (?1, ?2) ON CONFLICT (person) DO UPDATE SET at = ?2`, idOrPerson, micros(t.now))
 			t.record(Event{Step: lazaret.StepChanged, Person: revokedBy, Summary: revokedBy + " ended the sign-ins of " + idOrPerson + " at " + issuer})
-			revoked = append(revoked, lazaret.Token{ID: "oidc:*", TokenRequest: lazaret.TokenRequest{Person: idOrPerson}, CreatedBy: issuer, RevokedAt: t.now})
+			revoked = append(revoked, lazaret.Token{ID: lazaret.AllSignIns, TokenRequest: lazaret.TokenRequest{Person: idOrPerson}, CreatedBy: issuer, RevokedAt: t.now})
 		}
 		return revoked, nil
 	})
