@@ -23,16 +23,16 @@ import (
 
 // BenchmarkCost measures what one case uses, up to and with the copy of its history into the store.
 func BenchmarkCost(b *testing.B) {
-	b.Run("replay", func(b *testing.B) { measureCost(b, scenario{}, true) })
-	b.Run("replay-approved-before-its-start", func(b *testing.B) { measureCost(b, scenario{}, false) })
-	b.Run("hook", func(b *testing.B) { measureCost(b, scenario{byHook: true}, true) })
+	b.Run("replay", func(b *testing.B) { measureCost(b, scenario{}, *costed, true) })
+	b.Run("replay-approved-before-its-start", func(b *testing.B) { measureCost(b, scenario{}, *lifecycles, false) })
+	b.Run("hook", func(b *testing.B) { measureCost(b, scenario{byHook: true}, *lifecycles, true) })
 }
 
-func measureCost(b *testing.B, s scenario, late bool) {
+func measureCost(b *testing.B, s scenario, count int, late bool) {
 	b.Helper()
 	w, ctx := newWorld(b, s), b.Context()
 	n := w.lazaret(b)
-	n.recoverAll(*lifecycles, late)
+	n.recoverAll(count, late)
 	each := func(total float64, unit string) { b.ReportMetric(total/float64(w.made), unit) }
 
 	var cases []lazaret.Case

@@ -28,7 +28,8 @@ import (
 
 var (
 	seed       = flag.Uint64("seed", 2027, "the seed of the generated bodies and errors")
-	lifecycles = flag.Int("lifecycles", 3000, "how many messages Lifecycle and Cost take to their end; the textbook gets an eighth")
+	lifecycles = flag.Int("lifecycles", 3000, "how many messages a plan takes to their end; the textbook gets an eighth")
+	costed     = flag.Int("costed", 10_000, "how many replays Cost is measured on; a smaller store has no search index")
 	incident   = flag.Int("incident", 20_000, "the size of Incident")
 	backlog    = flag.Int("backlog", 100_000, "how many workflows Backlog starts and leaves waiting")
 	stored     = flag.Int("stored", 1_000_000, "how many cases Queries is measured on, after a tenth of them")
