@@ -56,6 +56,7 @@ func TestEveryCommandAgainstEveryRoleAndScope(t *testing.T) {
 		"note CASE seen": operators, "assign CASE dave": operators, "classify CASE obsolete": operators,
 		"hold CASE --because b": operators, "erase CASE --because b --evidence e": operators, "audit CASE --csv": readers, "release": admins,
 		"import record.json --source orders": {"intake", "operator", "admin"},
+		"ready":                              {"intake", "viewer", "operator", "admin"},
 		"token list":                         admins, "token revoke nobody": admins, "token create eve --role viewer": admins, "hook-secret": admins, "doctor": admins,
 	}
 	s.checkLocalCommands(slices.Collect(maps.Keys(commands)))
@@ -83,7 +84,8 @@ func TestEveryCommandAgainstEveryRoleAndScope(t *testing.T) {
 // read, and on another machine not even an admin's token takes them to the server.
 func (s *site) checkLocalCommands(remote []string) {
 	local := []string{
-		"peek", "check", "serve --config missing.yaml", "backup copy", "restore copy", "rotate-key", "help", "completion bash",
+		"peek", "check", "serve --config missing.yaml", "backup copy", "restore copy", "rotate-key", "move",
+		"help", "completion bash", "version", "openapi",
 		"init", // Last, or peek and check would try the addresses in its example.
 	}
 	var covered []string
