@@ -5,8 +5,8 @@ export RAPID_SEED ?= 2027
 # Most tests wait on timers, so more of them can run at once than there are cores.
 TEST := go test -count=1 -parallel 4 -timeout 20m
 
-# The packages with tests behind the build tag "services".
-SERVICE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=bench '^//go:build services' .)))
+# The packages with tests behind the build tag "services", or that it moves to PostgreSQL.
+SERVICE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=bench -E '^//go:build services|postgres\.Main' .)))
 
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/record"
 )
 
@@ -32,15 +33,10 @@ func (c *Client) ReportRecords(ctx context.Context, source string, records ...[]
 		method: http.MethodPost, path: "/v1/sources/" + segment(source) + "/dead-letters",
 		body: bytes.Join(records, []byte("\n")), idempotencyKey: rand.Text(),
 	}
-	for pause := 100 * time.Millisecond; ; pause *= 2 {
+	for wait := 100 * time.Millisecond; ; wait *= 2 {
 		receipts, err := items(do[lazaret.List[lazaret.Receipt]](ctx, c, r))
-		if !errors.Is(err, lazaret.ErrUnavailable) || pause > 2*time.Second {
+		if !errors.Is(err, lazaret.ErrUnavailable) || wait > 2*time.Second || !pause.For(ctx, wait) {
 			return receipts, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, err
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"sync/atomic"
 	"time"
 
@@ -134,24 +133,4 @@ func (n *Node) stopTemporal() (err error) {
 		err = n.server.Stop()
 	}
 	return errors.Join(err, n.files.close())
-}
-
-const anyLoopbackPort = "127.0.0.1:0"
-
-type addresses struct{ frontend, history, matching *net.TCPAddr }
-
-// reserve finds the ports. The server would end the process over one that it cannot bind.
-func reserve(frontend string) (a addresses, _ error) {
-	if wanted, err := net.ResolveTCPAddr("tcp", frontend); err != nil || !wanted.IP.IsLoopback() {
-		return a, fmt.Errorf("it listens on loopback only, and %q is not such an address; use one like 127.0.0.1:7233", frontend)
-	}
-	for i, into := range []**net.TCPAddr{&a.frontend, &a.history, &a.matching} {
-		listener, err := net.Listen("tcp", []string{frontend, anyLoopbackPort, anyLoopbackPort}[i])
-		if err != nil {
-			return a, fmt.Errorf("%w; choose another address with --temporal-listen", err)
-		}
-		defer listener.Close()
-		*into = listener.Addr().(*net.TCPAddr)
-	}
-	return a, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/internal/hooks"
 	"github.com/lazaret-dlq/lazaret/internal/jq"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 )
 
 // Source is a configured source, ready for use.
@@ -93,17 +94,12 @@ func (s *Source) Rehearses(route lazaret.Route) bool {
 func (s *Source) Rehearse(ctx context.Context, call lazaret.Call) (passed bool, answer string) {
 	call.Message, call.IdempotencyKey = outgoing(call), call.IdempotencyKey+".rehearsal."+call.PlanID
 	// A rehearsal has no effect, so even a timeout is safe to try again.
-	for pause := 250 * time.Millisecond; ; pause *= 4 {
+	for wait := 250 * time.Millisecond; ; wait *= 4 {
 		answer, err := s.caller.Run(ctx, s.Hooks.Rehearse, call)
 		if err == nil {
 			return true, answer
 		}
-		if errors.Is(err, lazaret.ErrPermanent) || pause > time.Second {
-			return false, err.Error()
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if errors.Is(err, lazaret.ErrPermanent) || wait > time.Second || !pause.For(ctx, wait) {
 			return false, err.Error()
 		}
 	}

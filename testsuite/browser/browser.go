@@ -59,13 +59,13 @@ func Open(t *testing.T) *Tab {
 		closeTab()
 		closeBrowser()
 		cancel()
-		require.Empty(t, tab.TakeProblems(), "the browser's console")
+		require.Empty(t, tab.takeProblems(), "the browser's console")
 	})
 	return tab
 }
 
-// TakeProblems returns what the browser's console has shown, which then fails no test.
-func (b *Tab) TakeProblems() (problems []string) {
+// takeProblems returns what the browser's console has shown, which then fails no test.
+func (b *Tab) takeProblems() (problems []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	problems, b.problems = b.problems, nil
