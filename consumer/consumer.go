@@ -95,7 +95,7 @@ func (r *runner) receive(ctx context.Context, transport Transport) []*lease {
 func (r *runner) work(ctx context.Context, delivery *lease) {
 	stream, isStream := delivery.Delivery.(Stream)
 	for began := r.now(); ; {
-		s, at := r.attemptInTurn(ctx, delivery.Message())
+		s, at := r.attemptInTurn(ctx, delivery.Message(), stream)
 		switch {
 		case s != nil:
 			r.settle(r.working, delivery, *s)
@@ -110,7 +110,7 @@ func (r *runner) work(ctx context.Context, delivery *lease) {
 
 // attemptInTurn runs the handler once the breaker allows it. It returns no settlement for a
 // message that is complete.
-func (r *runner) attemptInTurn(ctx context.Context, message Message) (_ *settlement, began time.Duration) {
+func (r *runner) attemptInTurn(ctx context.Context, message Message, stream Stream) (_ *settlement, began time.Duration) {
 	if r.breaker.admit(ctx) {
 		r.probing.Lock()
 		if r.breaker.admit(ctx) {
@@ -119,7 +119,7 @@ func (r *runner) attemptInTurn(ctx context.Context, message Message) (_ *settlem
 			r.probing.Unlock()
 		}
 	}
-	if began = r.now(); ctx.Err() != nil {
+	if began = r.now(); ctx.Err() != nil || stream != nil && !stream.Owned() {
 		return &settlement{decision: decision{action: release}}, began
 	}
 	var result outcome

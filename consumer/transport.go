@@ -69,6 +69,8 @@ type Locked interface {
 
 // Stream is a Delivery whose successors are in memory. It is not Locked.
 type Stream interface {
+	// Owned reports whether the stream is still this consumer's. If not, the message is released unhandled.
+	Owned() bool
 	// Advance completes the message without a call to the broker. If it reports true, the
 	// Delivery now stands for the next message, and awaits that one's settlement.
 	Advance() bool

@@ -14,7 +14,11 @@ import (
 	"github.com/lazaret-dlq/lazaret/internal/pause"
 )
 
-const commitEvery = 5 * time.Second
+const (
+	commitEvery = 5 * time.Second
+	// handOver is how long a rebalance waits for records in hand. The group allows a minute by default.
+	handOver = 20 * time.Second
+)
 
 func (t *transport) keepCommitting(ctx context.Context) {
 	for pause.For(ctx, commitEvery) {
@@ -93,9 +97,14 @@ func (t *transport) restore(_ context.Context, _ *kgo.Client, response *kmsg.Off
 func (t *transport) revoke(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
 	leaving := slices.DeleteFunc(t.owned(), func(p *partition) bool { return !slices.Contains(revoked[t.Topic], p.number) })
 	for _, p := range leaving {
-		p.mu.Lock()
-		p.leaving = true
-		p.mu.Unlock()
+		p.leaving.Store(true)
+	}
+	patience, cancel := context.WithTimeout(t.open, handOver)
+	defer cancel()
+	for slices.ContainsFunc(leaving, (*partition).inHand) {
+		if !pause.For(patience, 10*time.Millisecond) {
+			break
+		}
 	}
 	_ = t.commit(ctx, leaving...) // If it fails, finished records are delivered again.
 	t.forget(ctx, client, revoked)
@@ -110,7 +119,8 @@ func (t *transport) forget(_ context.Context, client *kgo.Client, gone map[strin
 	for _, number := range gone[t.Topic] {
 		if p := t.partitions[number]; p != nil {
 			p.mu.Lock()
-			p.leaving, p.revoked = true, true
+			p.leaving.Store(true)
+			p.revoked = true
 			p.mu.Unlock()
 			delete(t.partitions, number)
 		}

@@ -43,6 +43,8 @@ func (d *delivery) Message() (message consumer.Message) {
 	return message
 }
 
+func (d *delivery) Owned() bool { return !d.partition.leaving.Load() }
+
 func (d *delivery) Advance() bool {
 	p := d.partition
 	p.mu.Lock()

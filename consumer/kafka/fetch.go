@@ -75,7 +75,7 @@ func (t *transport) isFull(p *partition, thenPause bool) bool {
 
 // next is the partition's, and asks for more records once there is room. The caller holds p.mu.
 func (t *transport) next(p *partition) *lane {
-	if p.leaving {
+	if p.leaving.Load() {
 		return nil
 	}
 	due := p.next()

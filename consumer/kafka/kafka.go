@@ -34,6 +34,8 @@ type transport struct {
 	group       *kgo.Client
 	deadLetters deadLetters
 	fenced      bool
+	// open ends with Close.
+	open context.Context
 	// disconnect ends the client's calls, and stop the transport's goroutines.
 	disconnect, stop context.CancelFunc
 	running          sync.WaitGroup
@@ -61,6 +63,8 @@ func New(options Options) (_ consumer.Transport, err error) {
 		changed: make(chan struct{}, 1), drained: make(chan struct{}, 1), committing: make(chan struct{}, 1),
 	}
 	connected, disconnect := context.WithCancel(context.Background())
+	t.disconnect = disconnect
+	t.open, t.stop = context.WithCancel(connected)
 	// A partition that is resumed waits for the end of the fetch in flight, so that is kept short.
 	t.group, err = kgo.NewClient(slices.Concat([]kgo.Opt{kgo.FetchMaxWait(500 * time.Millisecond)}, options.Client, []kgo.Opt{
 		kgo.WithContext(connected), kgo.ConsumeTopics(options.Topic), kgo.ConsumerGroup(options.Group), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
@@ -71,10 +75,8 @@ func New(options Options) (_ consumer.Transport, err error) {
 		disconnect()
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	ctx, stop := context.WithCancel(connected)
-	t.disconnect, t.stop = disconnect, stop
-	t.running.Go(func() { t.poll(ctx) })
-	t.running.Go(func() { t.keepCommitting(ctx) })
+	t.running.Go(func() { t.poll(t.open) })
+	t.running.Go(func() { t.keepCommitting(t.open) })
 	return t, nil
 }
 

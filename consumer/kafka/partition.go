@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -36,7 +37,8 @@ type partition struct {
 	busy   bool
 	paused bool
 	// A partition that is leaving starts no record, and one that is revoked commits nothing.
-	leaving, revoked bool
+	leaving atomic.Bool
+	revoked bool
 }
 
 type lane struct {
@@ -127,6 +129,12 @@ func detached(record *kgo.Record) *kgo.Record {
 		own.Headers[i] = kgo.RecordHeader{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)}
 	}
 	return &own
+}
+
+func (p *partition) inHand() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.busy
 }
 
 // pass settles a lane's first record.

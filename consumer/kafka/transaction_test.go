@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -41,4 +42,39 @@ func TestALetterInFlightEndsWithItsContext(t *testing.T) {
 
 	inner.forget(t.Context(), inner.group, map[string][]int32{"orders": {0}})
 	require.ErrorIs(t, deliveries[0].DeadLetter(t.Context(), consumer.Evidence{}), consumer.ErrGone)
+}
+
+// given is a transport that offers one delivery again and again.
+type given struct {
+	consumer.Transport
+	delivery consumer.Delivery
+}
+
+func (g given) Receive(context.Context, int) ([]consumer.Delivery, error) {
+	return []consumer.Delivery{g.delivery}, nil
+}
+
+func TestARevokedPartitionWaitsForItsRecordAndDoesNotRunIt(t *testing.T) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders", "dlt"))
+	require.NoError(t, err)
+	defer cluster.Close()
+	opened, err := New(Options{Client: []kgo.Opt{kgo.SeedBrokers(cluster.ListenAddrs()...)}, Topic: "orders", Group: "billing", DeadLetterTopic: "dlt"})
+	require.NoError(t, err)
+	inner := opened.(*transport)
+	p := inner.add([16]byte{}, 0, []*kgo.Record{{Topic: "orders"}})
+	deliveries, _ := inner.take(1)
+
+	ctx, revoked := context.WithCancel(t.Context())
+	go func() {
+		defer revoked()
+		inner.revoke(ctx, inner.group, map[string][]int32{"orders": {0}})
+	}()
+	require.Eventually(t, p.leaving.Load, time.Minute, time.Millisecond)
+	require.Never(t, func() bool { return ctx.Err() != nil }, 100*time.Millisecond, 10*time.Millisecond)
+
+	require.NoError(t, consumer.Run(ctx, given{Transport: opened, delivery: deliveries[0]}, func(context.Context, consumer.Message) error {
+		t.Error("a record of a revoked partition ran")
+		return consumer.Transient(nil)
+	}, consumer.Options{Name: "billing", Order: consumer.SkipAndQuarantine, Concurrency: 1}))
+	require.False(t, p.inHand())
 }

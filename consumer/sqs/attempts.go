@@ -19,8 +19,8 @@ import (
 // SQS counts receives, and a probe or a shutdown is a receive but no attempt. This file takes those off.
 
 const (
-	// handedBackAttribute is on the copy that replaces a message at a shutdown.
-	handedBackAttribute = "lazaret-handed-back"
+	// handedBackAttribute is on the copy that replaces a message at a shutdown. Its prefix has a replay lose it.
+	handedBackAttribute = "lazaret-failure-handed-back"
 	maxExcused          = 10_000
 )
 

@@ -31,7 +31,7 @@ type displaced struct {
 // Add returns a copy of own with the evidence.
 func Add(own Attributes, evidence map[string]string) Attributes {
 	attributes, bundle := Attributes{}, maps.Clone(evidence)
-	maps.Copy(attributes, own)
+	maps.Copy(attributes, Restore(own))
 	delete(attributes, lazaret.HeaderFailureBundle)
 	if len(attributes) >= MaxAttributes {
 		name := slices.Max(slices.Collect(maps.Keys(attributes)))
