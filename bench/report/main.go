@@ -13,6 +13,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"text/tabwriter"
 
 	"golang.org/x/perf/benchfmt"
@@ -74,12 +75,13 @@ func read(output io.Reader) (figures []figure, _ error) {
 
 func add(figures []figure, result *benchfmt.Result) []figure {
 	name := path.Base(result.GetConfig("pkg")) + ": " + result.Name.String()
+	hasOwnFigures := slices.ContainsFunc(result.Values, func(v benchfmt.Value) bool { return !strings.HasSuffix(v.Unit, "/op") })
 	for _, value := range result.Values {
 		if value.OrigUnit != "" {
 			value.Value, value.Unit = value.OrigValue, value.OrigUnit
 		}
 		// Beside a benchmark's own figures, this is only how long it took to run.
-		if value.Unit == "ns/op" && len(result.Values) > 1 {
+		if value.Unit == "ns/op" && hasOwnFigures {
 			continue
 		}
 		at := slices.IndexFunc(figures, func(f figure) bool { return f.Benchmark == name && f.Unit == value.Unit })
