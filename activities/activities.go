@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/internal/telemetry"
@@ -169,7 +170,7 @@ func heartbeat(ctx context.Context) (stop func()) {
 	beating, stop := context.WithCancel(ctx)
 	if !activity.GetInfo(ctx).IsLocalActivity {
 		go func() {
-			for store.Sleep(beating, HeartbeatTimeout/4) == nil {
+			for pause.For(beating, HeartbeatTimeout/4) {
 				// A call that is cut off in mid-write makes the server reload its shard.
 				activity.RecordHeartbeat(context.WithoutCancel(ctx))
 			}

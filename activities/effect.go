@@ -11,6 +11,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/hooks"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/internal/telemetry"
@@ -81,8 +82,8 @@ func (a *Activities) Act(ctx context.Context, in Act) (Acted, error) {
 		if time.Since(began)+wait > longestQueue {
 			return Acted{Wait: lazaret.Duration(wait)}, nil
 		}
-		if err := store.Sleep(ctx, min(wait, 250*time.Millisecond)); err != nil {
-			return Acted{}, err
+		if !pause.For(ctx, min(wait, 250*time.Millisecond)) {
+			return Acted{}, ctx.Err()
 		}
 	}
 }

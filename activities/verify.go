@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
@@ -84,9 +85,9 @@ func (a *Activities) Verify(ctx context.Context, in Check) (Checked, error) {
 		Before: a.lookBefore, After: a.lookAfter, OnAttestation: a.weighAttestation,
 	}[in.Moment]
 	// A look gives nothing when something arrived or changed while the verifier was answering.
-	for pause := time.Duration(0); ; pause += 10 * time.Millisecond {
-		if err := store.Sleep(ctx, pause); err != nil {
-			return Checked{}, err
+	for delay := time.Duration(0); ; delay += 10 * time.Millisecond {
+		if !pause.For(ctx, delay) {
+			return Checked{}, ctx.Err()
 		}
 		w, err := a.workToCheck(ctx, in)
 		if err != nil {
@@ -165,7 +166,7 @@ func (a *Activities) lookAfter(ctx context.Context, in Check, w store.Work) (*Ch
 		return nil, err
 	}
 	deadline := time.Now().Add(in.PollFor)
-	for pause := 10 * time.Millisecond; ; pause *= 2 {
+	for delay := 10 * time.Millisecond; ; delay *= 2 {
 		if ending := interruption(w, in.Ref); ending.Over() {
 			return over(in, w, ending), nil
 		}
@@ -173,11 +174,11 @@ func (a *Activities) lookAfter(ctx context.Context, in Check, w store.Work) (*Ch
 		if err != nil {
 			return nil, err
 		}
-		if !answer.Verdict.Pending() || time.Until(deadline) < pause {
+		if !answer.Verdict.Pending() || time.Until(deadline) < delay {
 			return a.settle(ctx, in, w, answer)
 		}
-		if err := store.Sleep(ctx, pause); err != nil {
-			return nil, err
+		if !pause.For(ctx, delay) {
+			return nil, ctx.Err()
 		}
 		if w, err = a.Store.Work(ctx, in.CaseID, in.PlanID); err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/internal/words"
 )
@@ -66,18 +67,18 @@ func (a *Activities) RunWave(ctx context.Context, in WaveOrder) (out WaveResult,
 			out.add(lazaret.Fact{Step: lazaret.StepWave, Plan: plan.ID}, "%s passed, with %d sent in all: %s", w.name(), plan.Progress.Sent, plan.Progress.Outcomes)
 			return out, nil
 		}
-		pause := 5 * time.Millisecond // Many commits share one look.
+		delay := 5 * time.Millisecond // Many commits share one look.
 		if !failing {
 			wait, err := w.release(ctx, plan)
 			if err != nil {
 				return out, err
 			}
 			if wait > 0 {
-				change, pause = nil, min(max(wait, pause), idle)
+				change, delay = nil, min(max(wait, delay), idle)
 			}
 		}
-		if err := store.Sleep(ctx, pause); err != nil {
-			return out, err
+		if !pause.For(ctx, delay) {
+			return out, ctx.Err()
 		}
 		if change != nil {
 			_ = change.Wait(ctx, idle)

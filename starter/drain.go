@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
-	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
 // surveyEvery is how often a pattern looks for new entities, and a watched source counts.
@@ -31,7 +31,7 @@ func (s *Starter) Attend(ctx context.Context, source *sources.Source, log *slog.
 		var counting sync.WaitGroup
 		// The count is only for the metrics, and says nothing of the drain's health.
 		counting.Go(func() {
-			for store.Sleep(ctx, surveyEvery) == nil {
+			for pause.For(ctx, surveyEvery) {
 				_ = sink.count(ctx)
 			}
 		})
@@ -50,31 +50,31 @@ func (s *sink) count(ctx context.Context) error {
 }
 
 func (s *sink) survey(ctx context.Context, look func(context.Context) error) {
-	for pause := backoff(0); ctx.Err() == nil; {
+	for retry := backoff(0); ctx.Err() == nil; {
 		limited, cancel := context.WithTimeout(ctx, 5*time.Minute)
 		err := look(limited)
 		if cancel(); ctx.Err() == nil {
 			s.Report(err)
 		}
 		if err != nil {
-			_ = pause.wait(ctx)
+			_ = retry.wait(ctx)
 		} else {
-			_ = store.Sleep(ctx, surveyEvery)
+			pause.For(ctx, surveyEvery)
 		}
 	}
 }
 
 func (s *sink) drain(ctx context.Context) {
-	var pause backoff
+	var retry backoff
 	for ctx.Err() == nil {
 		began := time.Now()
 		if err := s.source.Broker.Drain(ctx, s); ctx.Err() == nil {
 			s.Report(err)
 		}
 		if time.Since(began) > time.Minute {
-			pause = 0
+			retry = 0
 		}
-		_ = pause.wait(ctx)
+		_ = retry.wait(ctx)
 	}
 }
 
@@ -86,10 +86,10 @@ type sink struct {
 
 // Keep holds on to messages that it cannot store: handing them back would spend their deliveries.
 func (s *sink) Keep(ctx context.Context, letters []lazaret.DeadLetter) error {
-	for pause := backoff(0); ; {
+	for retry := backoff(0); ; {
 		_, err := s.starter.Report(ctx, s.source.Name, letters...)
 		if err == nil {
-			if pause > 0 {
+			if retry > 0 {
 				s.Report(nil)
 			}
 			return nil
@@ -97,7 +97,7 @@ func (s *sink) Keep(ctx context.Context, letters []lazaret.DeadLetter) error {
 		if ctx.Err() == nil {
 			s.Report(err)
 		}
-		if err := pause.wait(ctx); err != nil {
+		if err := retry.wait(ctx); err != nil {
 			return err
 		}
 	}
@@ -119,5 +119,6 @@ type backoff time.Duration
 
 func (b *backoff) wait(ctx context.Context) error {
 	*b = min(max(2**b, backoff(100*time.Millisecond)), backoff(10*time.Second))
-	return store.Sleep(ctx, time.Duration(*b))
+	pause.For(ctx, time.Duration(*b))
+	return ctx.Err()
 }

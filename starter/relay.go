@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/signals"
 )
@@ -55,16 +56,16 @@ func (r *Relay) Run(ctx context.Context) {
 }
 
 func (r *Relay) loop(ctx context.Context, topic store.Topic, work func(context.Context, store.Change) (busy bool, err error)) {
-	var pause backoff
+	var retry backoff
 	for ctx.Err() == nil {
 		change := r.starter.store.Watch(topic)
 		busy, err := work(ctx, change)
 		switch {
 		case err != nil && ctx.Err() == nil:
 			r.log.Warn("Temporal could not be told of some work, which is kept and will be sent again", "cause", err)
-			_ = pause.wait(ctx)
+			_ = retry.wait(ctx)
 		case busy:
-			pause = 0
+			retry = 0
 		default:
 			_ = change.Wait(ctx, retryAfter)
 		}
@@ -94,7 +95,8 @@ func (r *Relay) startSome(ctx context.Context, arrivals store.Change) (bool, err
 	select {
 	case <-arrivals:
 		// Emptying the broker comes first: in a flood, starts take a fifth of the time.
-		return true, store.Sleep(ctx, min(4*time.Since(began), longestYield))
+		pause.For(ctx, min(4*time.Since(began), longestYield))
+		return true, ctx.Err()
 	default:
 		return true, r.yieldToPlans(ctx)
 	}
@@ -105,8 +107,8 @@ func (r *Relay) startSome(ctx context.Context, arrivals store.Change) (bool, err
 func (r *Relay) yieldToPlans(ctx context.Context) error {
 	const look, brisk = 250 * time.Millisecond, 10
 	for waited, enough := time.Duration(0), int64(1); waited < longestYield && r.delivered.Swap(0) >= enough; waited, enough = waited+look, brisk {
-		if err := store.Sleep(ctx, look); err != nil {
-			return err
+		if !pause.For(ctx, look) {
+			return ctx.Err()
 		}
 	}
 	return nil

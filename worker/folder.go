@@ -10,6 +10,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
 )
@@ -98,7 +99,7 @@ func (e *Engine) connect(ctx context.Context, database string, master vault.Key,
 
 // sweepDrafts frees the cases that another node was proposing a plan for when it died.
 func (e *Engine) sweepDrafts(ctx context.Context) {
-	for e.ops.Store.Shared() && store.Sleep(ctx, 5*time.Second) == nil {
+	for e.ops.Store.Shared() && pause.For(ctx, 5*time.Second) {
 		_ = e.ops.Store.DropDrafts(ctx) // The next turn tries again.
 	}
 }

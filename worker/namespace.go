@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/lazaret-dlq/lazaret/internal/store"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/starter"
 )
 
@@ -109,8 +109,8 @@ func ensureAttributes(ctx context.Context, temporal client.Client, namespace str
 		} else if refused(unusable) || time.Now().After(deadline) {
 			return errors.Join(unusable, err)
 		}
-		if err := store.Sleep(ctx, 250*time.Millisecond+rand.N(500*time.Millisecond)); err != nil {
-			return err
+		if !pause.For(ctx, 250*time.Millisecond+rand.N(500*time.Millisecond)) {
+			return ctx.Err()
 		}
 	}
 }

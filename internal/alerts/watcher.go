@@ -14,6 +14,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
@@ -72,7 +73,7 @@ func (w *Watcher) Run(ctx context.Context) {
 }
 
 func (w *Watcher) every(ctx context.Context, work func()) {
-	for store.Sleep(ctx, w.settings.Every.Std()) == nil {
+	for pause.For(ctx, w.settings.Every.Std()) {
 		work()
 	}
 }
@@ -80,7 +81,7 @@ func (w *Watcher) every(ctx context.Context, work func()) {
 // lead keeps the alerts until ctx ends. A receiver that is slow or down holds up no other.
 func (w *Watcher) lead(ctx context.Context) {
 	for w.catchUp(ctx, true) != nil {
-		if store.Sleep(ctx, w.settings.Every.Std()) != nil {
+		if !pause.For(ctx, w.settings.Every.Std()) {
 			return
 		}
 	}

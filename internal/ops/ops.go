@@ -18,6 +18,7 @@ import (
 	"github.com/lazaret-dlq/lazaret/activities"
 	"github.com/lazaret-dlq/lazaret/internal/alerts"
 	"github.com/lazaret-dlq/lazaret/internal/backup"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/signin"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/starter"
@@ -168,7 +169,7 @@ const patience = 5 * time.Second
 func await(ctx context.Context, atMost time.Duration, done func(context.Context) (bool, error)) error {
 	limited, cancel := context.WithTimeout(ctx, atMost)
 	defer cancel()
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+	for delay := 2 * time.Millisecond; ; delay = min(2*delay, 50*time.Millisecond) {
 		ok, err := done(limited)
 		if limited.Err() != nil {
 			return ctx.Err()
@@ -176,7 +177,7 @@ func await(ctx context.Context, atMost time.Duration, done func(context.Context)
 		if ok || err != nil {
 			return err
 		}
-		_ = store.Sleep(limited, pause)
+		pause.For(limited, delay)
 	}
 }
 

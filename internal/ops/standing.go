@@ -8,6 +8,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/sources"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
@@ -19,10 +20,10 @@ const maxStandingCases = 10_000
 // A rule has one live plan at a time, and each is an ordinary one, with a canary.
 func (o *Ops) RunStandingPlan(ctx context.Context, source *sources.Source, rule config.StandingPlan) {
 	interval := min(max(rule.Delay()/4, 200*time.Millisecond), 15*time.Second)
-	for store.Sleep(ctx, interval) == nil {
+	for pause.For(ctx, interval) {
 		if err := o.applyRule(ctx, source, rule); err != nil && !errors.Is(err, errNoMatch) && ctx.Err() == nil {
 			o.Log.Warn("a standing plan could not run", "source", source.Name, "rule", rule.Name, "cause", err)
-			_ = store.Sleep(ctx, time.Minute)
+			pause.For(ctx, time.Minute)
 		}
 	}
 }

@@ -8,15 +8,16 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/history"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 )
 
 // repeat runs a chore until ctx ends.
 func (o *Ops) repeat(ctx context.Context, every time.Duration, failure string, chore func() error) {
-	for store.Sleep(ctx, every) == nil {
+	for pause.For(ctx, every) {
 		if err := chore(); err != nil && ctx.Err() == nil {
 			o.Log.Warn(failure, "cause", err)
-			_ = store.Sleep(ctx, time.Minute)
+			pause.For(ctx, time.Minute)
 		}
 	}
 }
@@ -30,7 +31,7 @@ func (o *Ops) RunErasures(ctx context.Context) {
 	})
 
 	// The last process may have ended between an erasure and its flush.
-	flushed, flushAt, pause := false, time.Now(), time.Second
+	flushed, flushAt, delay := false, time.Now(), time.Second
 	o.repeat(ctx, time.Second, "evidence that is due could not be erased", func() error {
 		erased, err := o.eraseDue(ctx)
 		if erased > 0 {
@@ -42,10 +43,10 @@ func (o *Ops) RunErasures(ctx context.Context) {
 		}
 		// Each try that a long read defeats holds up the writers.
 		if flushed, err = o.Store.FlushLog(ctx); flushed {
-			pause = time.Second
+			delay = time.Second
 		} else {
-			pause = min(2*pause, time.Minute)
-			flushAt = time.Now().Add(pause)
+			delay = min(2*delay, time.Minute)
+			flushAt = time.Now().Add(delay)
 		}
 		return err
 	})

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// For reports whether the whole time passed before ctx ended.
+// For reports whether the whole time passed and ctx is still live.
 func For(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-		return true
+		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 )
 
 const (
@@ -46,7 +48,7 @@ func (s *Store) Shared() bool { return s.cluster != nil }
 
 // Join has this node hear of the others' changes, and stand to lead them, until ctx ends.
 func (s *Store) Join(ctx context.Context, log *slog.Logger) {
-	for warned := false; s.Shared() && ctx.Err() == nil; _ = Sleep(ctx, pulse) {
+	for warned := false; s.Shared() && ctx.Err() == nil; pause.For(ctx, pulse) {
 		attended, err := s.attend(ctx, log)
 		if ctx.Err() == nil && (attended || !warned) {
 			log.Warn("the database is out of reach; this node keeps trying", "cause", err)

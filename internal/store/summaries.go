@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 	"time"
+
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 )
 
 const (
@@ -20,17 +22,17 @@ var summaryTables = []string{"blocks", "tallies", "text_indexed", "case_text"}
 // KeepSummaries brings the tallies and the index of texts up to date, until ctx ends. Answers are
 // the same without them, only slower.
 func (s *Store) KeepSummaries(ctx context.Context) {
-	for pause := summariesEvery; Sleep(ctx, pause) == nil; {
+	for delay := summariesEvery; pause.For(ctx, delay); {
 		began, arrivals := time.Now(), s.Watch(Arrivals)
 		more, err := s.summarise(ctx, began.Add(-summariesEvery))
 		select {
 		case <-arrivals:
-			pause = 30 * time.Since(began) // Emptying the broker comes first.
+			delay = 30 * time.Since(began) // Emptying the broker comes first.
 		default:
-			pause = time.Since(began) / 2
+			delay = time.Since(began) / 2
 		}
 		if err != nil || !more { // Every other write meets the same error, and reports it.
-			pause = summariesEvery
+			delay = summariesEvery
 		}
 	}
 }

@@ -90,6 +90,3 @@ func (c Change) Wait(ctx context.Context, atMost time.Duration) error {
 	}
 	return ctx.Err()
 }
-
-// Sleep waits that long, and fails when ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error { return Change(nil).Wait(ctx, d) }
