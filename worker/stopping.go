@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
@@ -39,4 +41,38 @@ func (h *handedOver) ExecuteActivity(ctx context.Context, in *interceptor.Execut
 		err = errStopped
 	}
 	return result, err
+}
+
+// effectPatience is how long a stopping node keeps its other work while it waits for its effects.
+const effectPatience = 3 * time.Second
+
+// Drain begins a shutdown: /readyz turns to 503, no further effect is claimed, and all other work
+// passes to another node or the next start. It returns once the effects already claimed have their
+// results. Requests are served as before.
+func (e *Engine) Drain() {
+	e.draining.Store(true)
+	if e.handOver == nil {
+		return
+	}
+	early := time.AfterFunc(effectPatience, e.handOver)
+	e.ops.FinishEffects()
+	early.Stop()
+	e.handOver()
+}
+
+// Stop ends the work that Start began, and keeps the data folder. Open cases go on at the next start.
+func (e *Engine) Stop() {
+	if e.stop != nil {
+		e.stop()
+	}
+}
+
+// Close stops the engine and frees the data folder.
+func (e *Engine) Close() (err error) {
+	e.Stop()
+	for _, closer := range slices.Backward(e.closers) {
+		err = errors.Join(err, closer())
+	}
+	e.closers = nil
+	return err
 }

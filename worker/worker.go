@@ -9,8 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +20,6 @@ import (
 	"github.com/lazaret-dlq/lazaret/broker"
 	"github.com/lazaret-dlq/lazaret/config"
 	"github.com/lazaret-dlq/lazaret/internal/alerts"
-	"github.com/lazaret-dlq/lazaret/internal/api"
 	"github.com/lazaret-dlq/lazaret/internal/backup"
 	"github.com/lazaret-dlq/lazaret/internal/console"
 	"github.com/lazaret-dlq/lazaret/internal/datadir"
@@ -215,23 +212,6 @@ func (e *Engine) runSource(ctx context.Context, background *sync.WaitGroup, sour
 	}
 }
 
-// Stop ends the work that Start began, and keeps the data folder. Open cases go on at the next start.
-func (e *Engine) Stop() {
-	if e.stop != nil {
-		e.stop()
-	}
-}
-
-// Close stops the engine and frees the data folder.
-func (e *Engine) Close() (err error) {
-	e.Stop()
-	for _, closer := range slices.Backward(e.closers) {
-		err = errors.Join(err, closer())
-	}
-	e.closers = nil
-	return err
-}
-
 // Starter returns the intake path, for dead letters that this program reports itself.
 func (e *Engine) Starter() *starter.Starter { return e.ops.Starter }
 
@@ -243,32 +223,3 @@ func (e *Engine) AdminToken() (string, error) { return e.dir.ReadLine(datadir.Ad
 
 // SignInPath returns a path of the console that signs the token's holder in, once and within an hour.
 func (e *Engine) SignInPath(token string) string { return e.console.SignInPath(token) }
-
-// Handler returns the console, and the HTTP API that the lazaret command and package client talk
-// to. Call it after Start, and serve it at the root of a host.
-func (e *Engine) Handler() http.Handler {
-	mux, programs := http.NewServeMux(), e.api()
-	for _, pattern := range []string{"/v1/", "/metrics", "/readyz", hooks.LinkPath, "/openapi.json", "/openapi.yaml", "/openapi-3.0.json", "/openapi-3.0.yaml"} {
-		mux.Handle(pattern, programs)
-	}
-	mux.HandleFunc("GET /healthz", alive)
-	mux.Handle("/", e.console)
-	return mux
-}
-
-func (e *Engine) api() http.Handler {
-	return api.New(e.ops, func(ctx context.Context) error {
-		if e.draining.Load() {
-			return errors.New("the node is stopping")
-		}
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		if err := e.ops.Store.Ping(ctx); err != nil {
-			return errors.New("the store cannot be read")
-		}
-		if _, err := e.ops.Temporal.CheckHealth(ctx, nil); err != nil {
-			return errors.New("no answer from Temporal")
-		}
-		return nil
-	})
-}
