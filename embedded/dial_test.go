@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"context"
-	"log/slog"
 	"net"
 	"sync/atomic"
 	"testing"
@@ -13,33 +12,40 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-
-	"github.com/lazaret-dlq/lazaret/worker"
 )
 
-type wakingFrontend struct {
+// reluctantFrontend fails its first call with a code, and answers the rest.
+type reluctantFrontend struct {
 	workflowservice.UnimplementedWorkflowServiceServer
-	asked atomic.Int32
+	code   codes.Code
+	called atomic.Bool
 }
 
-func (f *wakingFrontend) GetSystemInfo(context.Context, *workflowservice.GetSystemInfoRequest) (*workflowservice.GetSystemInfoResponse, error) {
-	if f.asked.Add(1) < 3 {
-		return nil, status.Error(codes.Unavailable, "Frontend is not healthy yet")
+func (f *reluctantFrontend) GetSystemInfo(context.Context, *workflowservice.GetSystemInfoRequest) (*workflowservice.GetSystemInfoResponse, error) {
+	if !f.called.Swap(true) {
+		return nil, status.Error(f.code, "turned away")
 	}
 	return &workflowservice.GetSystemInfoResponse{}, nil
 }
 
-func TestAFrontendThatIsNotHealthyYetIsWaitedFor(t *testing.T) {
+func TestOnlyAFrontendThatIsNotYetServingIsDialledAgain(t *testing.T) {
 	t.Parallel()
-	listener, err := net.Listen("tcp", anyLoopbackPort)
-	require.NoError(t, err)
-	server, frontend := grpc.NewServer(), &wakingFrontend{}
-	workflowservice.RegisterWorkflowServiceServer(server, frontend)
-	go func() { _ = server.Serve(listener) }()
-	defer server.Stop()
+	for code, again := range map[codes.Code]bool{codes.Unavailable: true, codes.DeadlineExceeded: true, codes.PermissionDenied: false} {
+		t.Run(code.String(), func(t *testing.T) {
+			listener, err := net.Listen("tcp", anyLoopbackPort)
+			require.NoError(t, err)
+			server := grpc.NewServer()
+			workflowservice.RegisterWorkflowServiceServer(server, &reluctantFrontend{code: code})
+			go func() { _ = server.Serve(listener) }()
+			t.Cleanup(server.Stop)
 
-	connection, err := dialOnceHealthy(t.Context(), client.Options{HostPort: listener.Addr().String(), Logger: worker.TemporalLogger(slog.New(slog.DiscardHandler))})
-	require.NoError(t, err)
-	connection.Close()
-	require.EqualValues(t, 3, frontend.asked.Load())
+			connection, err := dialOnceHealthy(t.Context(), client.Options{HostPort: listener.Addr().String()})
+			if !again {
+				require.ErrorContains(t, err, "turned away")
+				return
+			}
+			require.NoError(t, err)
+			connection.Close()
+		})
+	}
 }

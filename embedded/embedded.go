@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/server/temporal"
 
@@ -88,10 +89,17 @@ func (n *Node) Temporal() client.Client { return n.client }
 func dialOnceHealthy(ctx context.Context, options client.Options) (client.Client, error) {
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		connection, err := client.DialContext(ctx, options)
-		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+		if !notYetServing(err) || ctx.Err() != nil || time.Now().After(deadline) {
 			return connection, err
 		}
 	}
+}
+
+// notYetServing counts a late answer too, which a busy machine gives.
+func notYetServing(err error) bool {
+	_, unavailable := errors.AsType[*serviceerror.Unavailable](err)
+	_, late := errors.AsType[*serviceerror.DeadlineExceeded](err)
+	return unavailable || late
 }
 
 func (n *Node) startServer(ctx context.Context, options Options, gate *gate) error {
