@@ -22,14 +22,10 @@ func handoffID(secret string) string {
 // opens it. A case that is wholly erased has no key, and gets no secret.
 func (s *Store) KeepHandoff(ctx context.Context, caseID string, content []byte) (secret string, _ error) {
 	return change(ctx, s, func(t *tx) (string, error) {
-		secret, key := rand.Text(), t.keyOf(caseID)
-		if t.err != nil || key.IsZero() {
-			return "", nil
+		if secret := rand.Text(); t.keepSealed(caseID, handoffID(secret), secret, content) {
+			return secret, nil
 		}
-		sealed, err := key.Seal(content, secret)
-		t.fail(err)
-		t.exec(`INSERT INTO texts (id, case_id, sealed) VALUES (?, ?, ?)`, handoffID(secret), caseID, sealed)
-		return secret, nil
+		return "", nil
 	})
 }
 
@@ -39,18 +35,10 @@ var ErrNoHandoff = lazaret.Refuse(lazaret.ErrNotFound, "this link is of no call 
 // Handoff returns what the secret opens.
 func (s *Store) Handoff(ctx context.Context, secret string) ([]byte, error) {
 	return read(ctx, s, func(r *session) ([]byte, error) {
-		var (
-			caseID string
-			sealed []byte
-		)
-		if !r.query(`SELECT case_id, sealed FROM texts WHERE id = ?`, handoffID(secret)).one(&caseID, &sealed) {
-			return nil, ErrNoHandoff
+		if content, found := r.openSealed(handoffID(secret), secret); found {
+			return content, nil
 		}
-		key := r.keyOf(caseID)
-		if r.err != nil || key.IsZero() {
-			return nil, ErrNoHandoff
-		}
-		return key.Open(sealed, secret)
+		return nil, ErrNoHandoff
 	})
 }
 

@@ -12,14 +12,22 @@ func (t *tx) keepText(caseID, text string) string {
 	if text == "" {
 		return ""
 	}
-	ref, key := newID("t-"), t.keyOf(caseID)
-	if t.err != nil || key.IsZero() {
-		return ""
+	if ref := newID("t-"); t.keepSealed(caseID, ref, ref, []byte(text)) {
+		return ref
 	}
-	sealed, err := key.Seal([]byte(text), ref)
+	return ""
+}
+
+// keepSealed adds a row that opens with the case's key and the label. A wholly erased case keeps nothing.
+func (t *tx) keepSealed(caseID, id, label string, content []byte) (kept bool) {
+	key := t.keyOf(caseID)
+	if t.err != nil || key.IsZero() {
+		return false
+	}
+	sealed, err := key.Seal(content, label)
 	t.fail(err)
-	t.exec(`INSERT INTO texts (id, case_id, sealed) VALUES (?, ?, ?)`, ref, caseID, sealed)
-	return ref
+	t.exec(`INSERT INTO texts (id, case_id, sealed) VALUES (?, ?, ?)`, id, caseID, sealed)
+	return true
 }
 
 // Text returns what a reference stands for, or says that it is erased.
@@ -28,21 +36,30 @@ func (s *Store) Text(ctx context.Context, ref string) (string, error) {
 }
 
 func (s *session) text(ref string) string {
+	if ref == "" {
+		return ""
+	}
+	text, found := s.openSealed(ref, ref)
+	if !found {
+		return erasedText
+	}
+	return string(text)
+}
+
+// openSealed finds nothing once the row or its case's key is erased.
+func (s *session) openSealed(id, label string) (content []byte, found bool) {
 	var (
 		caseID string
 		sealed []byte
 	)
-	if ref == "" {
-		return ""
-	}
-	if !s.query(`SELECT case_id, sealed FROM texts WHERE id = ?`, ref).one(&caseID, &sealed) {
-		return erasedText
+	if !s.query(`SELECT case_id, sealed FROM texts WHERE id = ?`, id).one(&caseID, &sealed) {
+		return nil, false
 	}
 	key := s.keyOf(caseID)
 	if s.err != nil || key.IsZero() {
-		return erasedText
+		return nil, false
 	}
-	text, err := key.Open(sealed, ref)
+	content, err := key.Open(sealed, label)
 	s.fail(err)
-	return string(text)
+	return content, true
 }
