@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -70,31 +69,4 @@ func tooSoon(in Act, w store.Work, patience, longestCall time.Duration) *Acted {
 		return &Acted{Wait: lazaret.Duration(time.Until(again))}
 	}
 	return nil
-}
-
-// effectGate lets a node that is stopping finish the effects that it has claimed, and claim no more.
-type effectGate struct {
-	shut    atomic.Bool
-	sending sync.RWMutex
-}
-
-// enter reports whether an effect may be claimed. If so, leave must follow.
-func (g *effectGate) enter() bool {
-	if !g.sending.TryRLock() {
-		return false
-	}
-	shut := g.shut.Load()
-	if shut {
-		g.leave()
-	}
-	return !shut
-}
-
-func (g *effectGate) leave() { g.sending.RUnlock() }
-
-// FinishEffects returns once every claimed effect has its result. No other is claimed after it.
-func (a *Activities) FinishEffects() {
-	a.gate.sending.Lock()
-	defer a.gate.sending.Unlock()
-	a.gate.shut.Store(true)
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/lazaret-dlq/lazaret"
 )
 
-// ID tells this store from any other, and is no secret.
-func (s *Store) ID() string { return hex.EncodeToString(s.digester.Digest([]byte("store id"))[:6]) }
-
 // handoffID names the row among the texts. The secret itself is not stored.
 func handoffID(secret string) string {
 	sum := sha256.Sum256([]byte(secret))

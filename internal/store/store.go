@@ -6,6 +6,7 @@ package store
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 
 	"github.com/lazaret-dlq/lazaret/internal/vault"
@@ -78,3 +79,6 @@ func (t *tx) secret(name string, create func() ([]byte, error)) (sealed []byte) 
 	t.exec(`INSERT INTO secrets (name, sealed) VALUES (?, ?)`, name, sealed)
 	return sealed
 }
+
+// ID tells this store from any other, and is no secret.
+func (s *Store) ID() string { return hex.EncodeToString(s.digester.Digest([]byte("store id"))[:6]) }
