@@ -22,12 +22,11 @@ import (
 const embeddedPlace = "the embedded Temporal"
 
 // checkKind refuses what is wrong for the kind of Temporal, before any is started or touched.
-func (e *Engine) checkKind(ctx context.Context, cases *store.Store, options Options) error {
+func checkKind(ctx context.Context, cases *store.Store, options Options) error {
 	if i := slices.IndexFunc(options.Config.Sources, config.Source.UsesTaskQueues); i >= 0 && options.Embedded {
 		return fmt.Errorf("source %q has a verifier or hook on a task queue, and the embedded Temporal lets no other worker in; "+
 			"use the team's own Temporal with --temporal, or a url", options.Config.Sources[i].Name)
 	}
-	e.embedded, e.changeTemporal, e.publicURL = options.Embedded, options.ChangeTemporal, options.Config.PublicURL
 	pinned, err := cases.Pinned(ctx, store.PinTemporal)
 	switch {
 	case err != nil || pinned == "" || options.ChangeTemporal || options.Embedded == (pinned == embeddedPlace):

@@ -22,11 +22,9 @@ const (
 )
 
 func (e *Engine) openStore(ctx context.Context, options Options) (*store.Store, error) {
-	unlock, err := e.dir.Lock()
-	if err != nil {
+	if err := e.lockFolder(); err != nil {
 		return nil, err
 	}
-	e.closers = append(e.closers, unlock)
 	if err := e.checkPlace(options.Database); err != nil {
 		return nil, err
 	}
@@ -35,6 +33,19 @@ func (e *Engine) openStore(ctx context.Context, options Options) (*store.Store, 
 		return nil, err
 	}
 	return cases, e.ensureAdmin(ctx, cases, options.NewAdminToken)
+}
+
+// lockFolder keeps other processes out until the engine closes.
+func (e *Engine) lockFolder() error {
+	unlock, err := e.dir.Lock()
+	if err == nil {
+		e.closers = append(e.closers, unlock)
+	}
+	return err
+}
+
+func (e *Engine) notADataFolder() error {
+	return fmt.Errorf("%s is not a data folder; name the server's with --data", e.dir)
 }
 
 // unsealStore opens the store of a folder that is locked, until the engine closes.

@@ -69,7 +69,7 @@ func (e *Engine) openToMove(ctx context.Context, options MoveOptions) (*store.St
 	case e.dir.Has(datadir.InDatabase):
 		return nil, fmt.Errorf("the cases of %s are in PostgreSQL already", e.dir)
 	case !e.dir.Has(datadir.Store):
-		return nil, fmt.Errorf("%s is not a data folder; name the server's with --data", e.dir)
+		return nil, e.notADataFolder()
 	}
 	restored, err := backup.HoldOn(e.dir)
 	if err != nil {
@@ -78,11 +78,9 @@ func (e *Engine) openToMove(ctx context.Context, options MoveOptions) (*store.St
 	if restored.Check() != nil {
 		return nil, fmt.Errorf("%s was restored from a backup; start it and run `lazaret release` before you move it", e.dir)
 	}
-	unlock, err := e.dir.Lock()
-	if err != nil {
+	if err := e.lockFolder(); err != nil {
 		return nil, err
 	}
-	e.closers = append(e.closers, unlock)
 	return e.unsealStore(ctx, "", options.MasterKey)
 }
 

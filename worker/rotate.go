@@ -26,13 +26,12 @@ func RotateMasterKey(ctx context.Context, dataDir, database, current, next strin
 		return err
 	}
 	if database == "" && !e.dir.Has(datadir.Store) {
-		return fmt.Errorf("%s is not a data folder; name the server's with --data", e.dir)
+		return e.notADataFolder()
 	}
-	unlock, err := e.dir.Lock()
-	if err != nil {
+	if err := e.lockFolder(); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, unlock()) }()
+	defer func() { err = errors.Join(err, e.Close()) }()
 	currentKey, err := e.masterKey(current, database)
 	if err != nil {
 		return err

@@ -83,7 +83,10 @@ func Open(ctx context.Context, options Options) (_ *Engine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{dir: datadir.Dir(cmp.Or(options.DataDir, datadir.Default))}
+	e := &Engine{
+		dir:      datadir.Dir(cmp.Or(options.DataDir, datadir.Default)),
+		embedded: options.Embedded, changeTemporal: options.ChangeTemporal, publicURL: options.Config.PublicURL,
+	}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, e.Close())
@@ -97,7 +100,7 @@ func Open(ctx context.Context, options Options) (_ *Engine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := e.checkKind(ctx, cases, options); err != nil {
+	if err := checkKind(ctx, cases, options); err != nil {
 		return nil, err
 	}
 	hookSecret := cmp.Or(settings.HookSecret, "whsec_"+base64.StdEncoding.EncodeToString(cases.HookSecret()))
