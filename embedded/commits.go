@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -13,6 +12,8 @@ import (
 	"go.temporal.io/server/common/persistence/serialization"
 	persistencesql "go.temporal.io/server/common/persistence/sql"
 	"go.temporal.io/server/common/persistence/sql/sqlplugin"
+
+	"github.com/lazaret-dlq/lazaret/internal/groupcommit"
 )
 
 // Temporal commits two or three times for each step of a workflow. Here the steps that wait together
@@ -128,26 +129,11 @@ func (s *groupedStore) run() {
 	for {
 		select {
 		case first := <-s.steps:
-			s.commit(s.gather(first))
+			s.commit(groupcommit.Gather(first, s.steps, maxGroup))
 		case <-s.closed:
 			return
 		}
 	}
-}
-
-func (s *groupedStore) gather(first step) []step {
-	// On a busy machine this lets other steps catch up. On an idle one it returns at once.
-	runtime.Gosched()
-	group := []step{first}
-	for len(group) < maxGroup {
-		select {
-		case next := <-s.steps:
-			group = append(group, next)
-		default:
-			return group
-		}
-	}
-	return group
 }
 
 // commit answers every step. One that fails in the group is made again alone, after the others, so

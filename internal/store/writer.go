@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"time"
+
+	"github.com/lazaret-dlq/lazaret/internal/groupcommit"
 )
 
 // maxGroup bounds how many writes share one commit. Past 64 savepoints, PostgreSQL slows every reader.
@@ -100,24 +101,9 @@ func (w *writer) run() {
 	}
 }
 
-func (w *writer) gather(first job) []job {
-	// On a busy machine this lets other writes catch up. On an idle one it returns at once.
-	runtime.Gosched()
-	group := []job{first}
-	for len(group) < maxGroup {
-		select {
-		case next := <-w.jobs:
-			group = append(group, next)
-		default:
-			return group
-		}
-	}
-	return group
-}
-
 func (w *writer) commit(first job) {
 	on, err := w.store.db.begin()
-	group := w.gather(first) // More may have come during the wait for the turn.
+	group := groupcommit.Gather(first, w.jobs, maxGroup) // More may have come during the wait for the turn.
 	results := make([]error, len(group))
 	frame := w.newTx(on)
 	if frame.fail(err); err == nil {
