@@ -1,6 +1,10 @@
 package ops
 
-import "github.com/lazaret-dlq/lazaret"
+import (
+	"cmp"
+
+	"github.com/lazaret-dlq/lazaret"
+)
 
 // The queries that the API and the console read from an address.
 type (
@@ -31,3 +35,16 @@ type (
 		lazaret.Page
 	}
 )
+
+// paged fetches one item more than the page holds, to learn whether there is a next.
+func paged[T any](page lazaret.Page, idOf func(T) string, fetch func(limit int) ([]T, error)) (lazaret.List[T], error) {
+	if page.Limit < 0 || page.Limit > lazaret.MaxPage {
+		return lazaret.List[T]{}, invalid("limit must be from 1 to %d", lazaret.MaxPage)
+	}
+	limit := cmp.Or(page.Limit, 100)
+	items, err := fetch(limit + 1)
+	if len(items) > limit {
+		return lazaret.List[T]{Items: items[:limit], Next: idOf(items[limit-1])}, err
+	}
+	return lazaret.List[T]{Items: append([]T{}, items...)}, err
+}

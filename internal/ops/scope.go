@@ -119,3 +119,20 @@ func metricsWithin(token lazaret.Token, all prometheus.Gatherer) prometheus.Gath
 		}), err
 	})
 }
+
+// findCase takes a case's id, its workflow's id, or a message id that only one case has.
+func (o *Ops) findCase(ctx context.Context, token lazaret.Token, name string) (store.Case, error) {
+	c, err := o.caseWithin(ctx, token, lazaret.BareID(name))
+	if !errors.Is(err, lazaret.ErrNotFound) || name == "" {
+		return c, err
+	}
+	switch matches, searchErr := o.Store.Cases(ctx, lazaret.Filter{MessageID: name, Within: token.Reach}, "", 2); {
+	case searchErr != nil:
+		return c, searchErr
+	case len(matches) == 1:
+		return matches[0], nil
+	case len(matches) > 1:
+		return c, invalid("several cases have the message id %q; `lazaret cases --message-id` lists them", name)
+	}
+	return c, err
+}

@@ -1,0 +1,31 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/lazaret-dlq/lazaret/internal/pause"
+)
+
+// patience is how long an operation waits for a workflow to take up what the store already holds.
+const patience = 5 * time.Second
+
+// await polls until done, for at most that long. Running out of time is no error: the work is durable.
+func await(ctx context.Context, atMost time.Duration, done func(context.Context) (bool, error)) error {
+	limited, cancel := context.WithTimeout(ctx, atMost)
+	defer cancel()
+	for delay := 2 * time.Millisecond; ; delay = min(2*delay, 50*time.Millisecond) {
+		ok, err := done(limited)
+		if limited.Err() != nil {
+			return ctx.Err()
+		}
+		if ok || err != nil {
+			return err
+		}
+		pause.For(limited, delay)
+	}
+}
+
+func (o *Ops) awaitDelivery(ctx context.Context, postSeq int64) error {
+	return await(ctx, patience, func(ctx context.Context) (bool, error) { return o.Store.Delivered(ctx, postSeq) })
+}

@@ -1,0 +1,45 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/lazaret-dlq/lazaret"
+)
+
+func invalid(format string, args ...any) error {
+	return lazaret.Refuse(lazaret.ErrInvalid, format, args...)
+}
+
+func conflict(format string, args ...any) error {
+	return lazaret.Refuse(lazaret.ErrConflict, format, args...)
+}
+
+// The limits on what operators write, in bytes. A clause goes into every case's history.
+const (
+	maxClause = 1000
+	maxText   = 16 << 10
+)
+
+func fits(name, text string, limit int) error {
+	if len(text) > limit {
+		return lazaret.Refuse(lazaret.ErrTooLarge, "%s has %d bytes, and the limit is %d", name, len(text), limit)
+	}
+	return nil
+}
+
+// Unexplained logs an error that is no refusal, and returns all that the sender is told of it.
+func (o *Ops) Unexplained(err error) string {
+	level := slog.LevelError
+	if errors.Is(err, context.Canceled) {
+		level = slog.LevelDebug
+	}
+	o.Log.Log(context.Background(), level, "a request failed", "cause", err)
+	return "Lazaret could not carry out the request; its log has the cause"
+}
+
+func temporalAway(err error) error {
+	return &lazaret.Refusal{Kind: lazaret.ErrUnavailable, Message: fmt.Sprintf("Temporal did not answer: %v", err)}
+}
