@@ -19,9 +19,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/config"
-	"github.com/lazaret-dlq/lazaret/signals"
 	"github.com/lazaret-dlq/lazaret/testsuite/binary"
-	"github.com/lazaret-dlq/lazaret/testsuite/wait"
 	"github.com/lazaret-dlq/lazaret/worker"
 )
 
@@ -80,14 +78,7 @@ func TestAnAdoptedClientKeepsItsNamespaceCodecAndInterceptors(t *testing.T) {
 
 	receipts, err := engine.Starter().Report(ctx, "orders", lazaret.DeadLetter{Message: lazaret.Message{Body: []byte(`{}`)}})
 	require.NoError(t, err)
-	plan, err := admin.Propose(ctx, lazaret.Proposal{
-		Select: lazaret.Filter{Source: "orders"}, Route: lazaret.Repair, Sentence: lazaret.Sentence{Because: "a", Changed: "b", Expect: "c"},
-	})
-	require.NoError(t, err)
-	_, err = signals.NewSender(admin).ApproveInEmergency(ctx, plan.Plan, "a team of one")
-	require.NoError(t, err)
-	wait.Until(t, func() (lazaret.CaseDetail, error) { return admin.Case(ctx, receipts[0].CaseID, false) },
-		func(c lazaret.CaseDetail) bool { return c.State == lazaret.Resolved })
+	recoverAlone(t, admin, "orders", lazaret.Repair, receipts[0].CaseID)
 
 	trail, err := admin.Audit(ctx, receipts[0].CaseID)
 	require.NoError(t, err)

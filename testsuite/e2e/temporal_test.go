@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -107,17 +108,31 @@ func TestTheLibraryExampleRecoversACase(t *testing.T) {
 
 	receipts, err := admin.Report(ctx, "shipping", lazaret.DeadLetter{Message: lazaret.Message{Body: []byte(`{"order_id": 7}`)}})
 	require.NoError(t, err)
-	plan, err := admin.Propose(ctx, lazaret.Proposal{
-		Select: lazaret.Filter{Source: "shipping"}, Route: lazaret.Reconcile, Sentence: lazaret.Sentence{Because: "a", Changed: "b", Expect: "c"},
-	})
-	require.NoError(t, err)
-	_, err = signals.NewSender(admin).ApproveInEmergency(ctx, plan.Plan, "a team of one")
-	require.NoError(t, err)
-	wait.Until(t, func() (lazaret.CaseDetail, error) { return admin.Case(ctx, receipts[0].CaseID, false) },
-		func(c lazaret.CaseDetail) bool { return c.State == lazaret.Resolved })
+	recoverAlone(t, admin, "shipping", lazaret.Reconcile, receipts[0].CaseID)
 	// The example's client has a codec, through which the histories must be read.
 	trail, err := admin.Audit(ctx, receipts[0].CaseID)
 	require.NoError(t, err)
 	require.Regexp(t, `(?s)proposed to reconcile.*says absent.*says confirmed`, fmt.Sprint(trail))
 	require.NotContains(t, fmt.Sprint(trail), "matched no")
+}
+
+// operator is a client or an engine's own session.
+type operator interface {
+	signals.Decider
+	Propose(context.Context, lazaret.Proposal) (lazaret.PlanDetail, error)
+	Case(ctx context.Context, id string, reveal bool) (lazaret.CaseDetail, error)
+}
+
+// recoverAlone runs a plan for the source as an emergency, and waits until the case is resolved.
+func recoverAlone(t *testing.T, admin operator, source string, route lazaret.Route, caseID string) {
+	t.Helper()
+	ctx := t.Context()
+	plan, err := admin.Propose(ctx, lazaret.Proposal{
+		Select: lazaret.Filter{Source: source}, Route: route, Sentence: lazaret.Sentence{Because: "a", Changed: "b", Expect: "c"},
+	})
+	require.NoError(t, err)
+	_, err = signals.NewSender(admin).ApproveInEmergency(ctx, plan.Plan, "a team of one")
+	require.NoError(t, err)
+	wait.Until(t, func() (lazaret.CaseDetail, error) { return admin.Case(ctx, caseID, false) },
+		func(c lazaret.CaseDetail) bool { return c.State == lazaret.Resolved })
 }
