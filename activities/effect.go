@@ -93,7 +93,7 @@ func (a *Activities) try(ctx context.Context, in *Act, w store.Work, e errand) (
 	lookAgain := &Acted{Wait: lazaret.Duration(100 * time.Millisecond)}
 	to, err := e.source.Resolve(w.Plan.Route, w.Plan.To, e.origin)
 	if err != nil || e.problem != nil {
-		return lookAgain, 0, nil //nolint:nilerr // The next look reports it, without its text in history.
+		return lookAgain, 0, nil // The next look reports it, without its text in history.
 	}
 	if e.source.Rehearses(w.Plan.Route) && !w.Part.Rehearsed && len(w.Effects) == 0 {
 		return &Acted{Ending: Ending{Outcome: lazaret.OutcomeNotRun}}, 0, nil

@@ -13,7 +13,7 @@ import (
 func TestAFurtherTryWaitsForTheCallBeforeItAndThenForTheVerifier(t *testing.T) {
 	t.Parallel()
 	const patience, longestCall = time.Hour, 5 * time.Hour
-	ago := func(hours time.Duration) time.Time { return time.Now().Add(-hours * time.Hour) }
+	ago := func(hours int) time.Time { return time.Now().Add(-time.Duration(hours) * time.Hour) }
 	for name, c := range map[string]struct {
 		last  store.Effect
 		waits bool

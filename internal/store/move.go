@@ -144,7 +144,7 @@ func leaveCases(ctx context.Context, from *session, to *tx, m Move) error {
 				return []any{&r.seq, &r.copied, &r.ID, &r.Generation, timeIn{&r.LastSeen}, timeIn{&r.ClosedAt}}
 			})
 		if len(rows) == 0 || to.err != nil {
-			return nil
+			return to.err
 		}
 		var workflows []Left
 		for _, r := range rows {

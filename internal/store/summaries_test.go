@@ -42,8 +42,12 @@ func fill(tb testing.TB, s *Store, count int) {
 
 func summariseAll(tb testing.TB, s *Store) {
 	tb.Helper()
-	for more, err := true, error(nil); more; require.NoError(tb, err) {
-		more, err = s.summarise(tb.Context(), time.Now())
+	for {
+		more, err := s.summarise(tb.Context(), time.Now())
+		require.NoError(tb, err)
+		if !more {
+			return
+		}
 	}
 }
 
