@@ -130,6 +130,10 @@ func (f peekFlags) settings(args []string) (config.Config, error) {
 		source.SQS = &config.SQS{QueueURL: connection}
 	case strings.Contains(lower, ".servicebus.") && !strings.Contains(lower, ":"):
 		bus.Namespace, source.ServiceBus = connection, bus
+	case strings.TrimSpace(connection) == "":
+		return config.Config{}, errors.New("the connection string is empty; if it comes from a variable, set that")
+	case f.topic == "":
+		return config.Config{}, errors.New("that is no Service Bus, RabbitMQ or SQS connection; for Kafka's brokers add --topic, or see `lazaret peek --help`")
 	default:
 		source.Kafka = &config.Kafka{Brokers: strings.Split(connection, ","), Topic: f.topic}
 	}

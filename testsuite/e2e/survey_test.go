@@ -38,6 +38,8 @@ func TestPeekShowsANamespaceByCauseAndTakesNothing(t *testing.T) {
 	queues := binary.JSON[survey.Queue](user, "peek", namespace.ConnectionString(), "--queue", "orders", "--limit", "2")
 	require.Equal(t, []int{3, 2}, []int{int(queues[0].Count), queues[0].Causes[0].Count})
 	require.Contains(t, user.Fail("peek", namespace.ConnectionString(), "--queue", "missing"), "PROBLEM")
+	require.Contains(t, user.Fail("peek", ""), "the connection string is empty")
+	require.Contains(t, user.Fail("peek", "orders"), "for Kafka's brokers add --topic")
 
 	receiver, err := client.NewReceiverForQueue("orders", &azservicebus.ReceiverOptions{SubQueue: azservicebus.SubQueueDeadLetter})
 	require.NoError(t, err)
