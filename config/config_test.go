@@ -2,6 +2,8 @@ package config_test
 
 import (
 	"regexp"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -60,6 +62,14 @@ func TestNoSourcesMeansOnePushSource(t *testing.T) {
 		require.Len(t, settings.Sources, 1)
 		require.Equal(t, config.DefaultSource, settings.Sources[0].Name)
 	}
+}
+
+func TestAnEmptyFileIsRefused(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "lazaret.yaml")
+	require.NoError(t, os.WriteFile(path, []byte("\n"), 0o600))
+	_, err := config.Load(path)
+	require.ErrorContains(t, err, "lazaret.yaml is empty")
 }
 
 func TestEachPartOfTheExampleIsValidWhenUncommented(t *testing.T) {

@@ -25,6 +25,10 @@ func Load(path string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		// It was probably cut short, and would leave every broker undrained.
+		return Config{}, fmt.Errorf("%s is empty; put the settings back, or write `sources: []` for the one push source", path)
+	}
 	c, err := Parse(text)
 	return c, within(path, err)
 }

@@ -189,7 +189,7 @@ func TestSlowDownAndCancel(t *testing.T) {
 	s.awaitSent(t, before+5)
 	require.LessOrEqual(t, busiestSecond(s.sent()[before:]), 2)
 
-	refused(t, lazaret.ErrConflict, "`lazaret cancel` ends it")(s.Bob.Reject(ctx, plan.ID, ""))
+	refused(t, lazaret.ErrConflict, "cancel it instead")(s.Bob.Reject(ctx, plan.ID, ""))
 	accepted(t)(s.Bob.Cancel(ctx, plan.ID, "wrong fix"))
 	plan = s.AwaitEnd(t, plan.ID)
 	sent := len(s.sent())

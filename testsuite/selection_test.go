@@ -122,7 +122,7 @@ func TestAProposalThatCannotWorkIsRefusedWithTheCause(t *testing.T) {
 	for saying, spoil := range map[string]func(*lazaret.Proposal){
 		"is not one of":              func(p *lazaret.Proposal) { p.Route = "resend" },
 		"needs its sentence":         func(p *lazaret.Proposal) { p.Sentence.Expect = " " },
-		"with --evidence":            func(p *lazaret.Proposal) { p.Route = lazaret.Discard },
+		"(--evidence)":               func(p *lazaret.Proposal) { p.Route = lazaret.Discard },
 		"changes no message":         func(p *lazaret.Proposal) { p.JQ = "." },
 		"exactly one of":             func(p *lazaret.Proposal) { p.Route = lazaret.Transform },
 		"needs --assignee":           func(p *lazaret.Proposal) { p.Route = lazaret.Manual },

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 
 	"github.com/lazaret-dlq/lazaret/config"
+	"github.com/lazaret-dlq/lazaret/internal/datadir"
 	"github.com/lazaret-dlq/lazaret/internal/hooks"
 	"github.com/lazaret-dlq/lazaret/internal/store"
 	"github.com/lazaret-dlq/lazaret/starter"
@@ -38,8 +39,12 @@ func checkKind(ctx context.Context, cases *store.Store, options Options) error {
 }
 
 func elsewhere(pinned, given string) error {
-	return fmt.Errorf("this store's workflows are on %s, not on %s; check --temporal and --namespace. To leave their histories behind, "+
-		"start once with --change-temporal (in Go, Options.ChangeTemporal), and run `lazaret doctor`", pinned, given)
+	advice := "check --temporal and --namespace"
+	if pinned == embeddedPlace {
+		advice = "`lazaret move` takes its cases to PostgreSQL and a cluster, with their audit trails"
+	}
+	return fmt.Errorf("this store's workflows are on %s, not on %s; %s. To leave their histories behind, "+
+		"start once with --change-temporal (in Go, Options.ChangeTemporal), and run `lazaret doctor`", pinned, given, advice)
 }
 
 // bind pairs the store with the namespace, unless either belongs with another.
@@ -59,6 +64,12 @@ func (e *Engine) bind(temporal Temporal) error {
 		return err
 	} else if pinned != place {
 		return elsewhere(pinned, place)
+	}
+	// Only now is the database known to be the right one for this folder.
+	if e.ops.Store.Shared() {
+		if err := e.dir.WriteLine(datadir.InDatabase, e.ops.Store.ID()); err != nil {
+			return err
+		}
 	}
 	e.ops.Payloads = temporal.options.DataConverter
 	e.teams = &hooks.Teams{Links: hooks.Links{Store: e.ops.Store, PublicURL: e.publicURL}, Temporal: temporal.Client, Options: temporal.options}

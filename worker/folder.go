@@ -77,7 +77,7 @@ func (e *Engine) checkPlace(database string) error {
 	return nil
 }
 
-// connect makes a store only if allowed to, and never for a folder that has had one in a database.
+// connect makes a store only if allowed to, and never for a folder that has run on one in a database.
 func (e *Engine) connect(ctx context.Context, database string, master vault.Key, mayCreate bool) (*store.Store, error) {
 	if database == "" {
 		if err := e.dir.Touch(datadir.Store); err != nil {
@@ -98,7 +98,7 @@ func (e *Engine) connect(ctx context.Context, database string, master vault.Key,
 	case err != nil:
 		return nil, err
 	case known == "":
-		err = e.dir.WriteLine(datadir.InDatabase, cases.ID())
+		err = e.dir.Touch(datadir.InDatabase)
 	case known != cases.ID():
 		err = fmt.Errorf("the database has another store than %s belongs with; check its URL, or name another folder with --data", e.dir)
 	}

@@ -24,7 +24,7 @@ const (
 	Visibility = "temporal-visibility.db"
 	MasterKey  = "master.key"
 	AdminToken = "admin.token"
-	// InDatabase marks a folder whose cases are in PostgreSQL, and holds the id of their store.
+	// InDatabase marks a folder whose cases are in PostgreSQL, and once it has run there holds the id of their store.
 	InDatabase = "in-database"
 	// ServerURL holds the address of the running server, for commands on the same machine.
 	ServerURL = "server.url"

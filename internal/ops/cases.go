@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/mask"
@@ -63,7 +64,9 @@ func (s Session) Case(ctx context.Context, name string, withBody bool) (detail l
 	if detail.Notes, err = s.ops.Store.Notes(ctx, c.ID); err != nil {
 		return detail, err
 	}
-	if err := s.ops.addEvidence(ctx, token, &detail, withBody); err != nil {
+	if err := s.ops.addEvidence(ctx, token, &detail, withBody); errors.Is(err, store.ErrErased) && c.Erased == "" {
+		return s.Case(ctx, c.ID, withBody) // It was erased while it was being read.
+	} else if err != nil {
 		return lazaret.CaseDetail{}, err
 	}
 	detail.Findings = mask.Text(detail.Findings)
