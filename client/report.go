@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lazaret-dlq/lazaret"
+	"github.com/lazaret-dlq/lazaret/internal/cores"
 	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/record"
 )
@@ -18,11 +19,12 @@ import (
 // way that cannot make duplicates.
 func (c *Client) Report(ctx context.Context, source string, letters ...lazaret.DeadLetter) ([]lazaret.Receipt, error) {
 	records := make([][]byte, len(letters))
-	for i, letter := range letters {
-		var err error
-		if records[i], err = record.Format(letter, nil); err != nil {
-			return nil, err
-		}
+	err := cores.Each(len(letters), func(i int) (err error) {
+		records[i], err = record.Format(letters[i], nil)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return c.ReportRecords(ctx, source, records...)
 }

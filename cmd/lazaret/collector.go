@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // leastGrowth is how far the heap may grow between two collections, however little of it is live.
@@ -15,10 +16,9 @@ const leastGrowth = 100 << 20
 func spareTheCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		afterEachCollection(func() {
-			live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-			metrics.Read(live)
-			debug.SetGCPercent(int(min(max(100*leastGrowth/(live[0].Value.Uint64()+1), 100), 400)))
+			debug.SetGCPercent(int(min(max(100*leastGrowth/(heapBytes("live")+1), 100), 400)))
 		})
+		go returnMemoryWhenQuiet()
 	}
 }
 
@@ -27,4 +27,24 @@ func afterEachCollection(do func()) {
 		do()
 		afterEachCollection(do)
 	}, do)
+}
+
+// returnMemoryWhenQuiet gives back what a flood has left, which an idle runtime would keep as room to grow.
+func returnMemoryWhenQuiet() {
+	const quiet = leastGrowth / 10
+	var atLastLook, atLastReturn uint64
+	for range time.Tick(10 * time.Second) {
+		allocated := heapBytes("allocs")
+		if allocated-atLastLook < quiet && allocated-atLastReturn > leastGrowth {
+			debug.FreeOSMemory()
+			atLastReturn = allocated
+		}
+		atLastLook = allocated
+	}
+}
+
+func heapBytes(metric string) uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/" + metric + ":bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

@@ -2,13 +2,12 @@ package jq
 
 import (
 	"bytes"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/lazaret-dlq/lazaret/internal/memory"
+	json "github.com/go-json-experiment/json/v1" // encoding/json, and several times as fast.
 )
 
 var plainPath = regexp.MustCompile(`^(\.[A-Za-z_]\w*)+$`)
@@ -26,11 +25,8 @@ func (p *Program) MayRead(fields ...string) bool {
 }
 
 // ParseFor is Parse for the input of those programs, of which any may be nil. Parsed JSON takes
-// many times its size, so of a large text it leaves out what they are known not to read.
+// many times its size and much time, so it leaves out what they are known not to read.
 func ParseFor(text []byte, programs ...*Program) (Value, error) {
-	if len(text) <= memory.Large {
-		return Parse(text)
-	}
 	var paths [][]string
 	for _, p := range programs {
 		if p != nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -34,7 +35,10 @@ const (
 	benchWorkers = 8
 )
 
-const orderJSON = `{"order_id":"order-5001","customer":"customer-77","version":3,"currency":"EUR","total":12900,"items":[{"sku":"chair-oak","quantity":2}]}`
+func orderOf(items int) string {
+	return `{"order_id":"order-5001","customer":"customer-77","version":3,"currency":"EUR","total":12900,"items":[` +
+		strings.Join(slices.Repeat([]string{`{"sku":"chair-oak","quantity":2}`}, items), ",") + `]}`
+}
 
 type order struct {
 	ID                 string `json:"order_id"`
@@ -62,8 +66,9 @@ type race struct {
 func BenchmarkHealthyPath(b *testing.B) {
 	for name, fill := range map[string]func(testing.TB) race{
 		"servicebus": fillServiceBus, "rabbitmq": fillRabbitMQ, "sqs": fillSQS,
-		"kafka":          func(b testing.TB) race { return fillKafka(b, "{}") },
-		"kafka-decoding": func(b testing.TB) race { return fillKafka(b, orderJSON) },
+		"kafka":              func(b testing.TB) race { return fillKafka(b, "{}", benchRecords) },
+		"kafka-decoding":     func(b testing.TB) race { return fillKafka(b, orderOf(1), benchRecords) },
+		"kafka-decoding-1KB": func(b testing.TB) race { return fillKafka(b, orderOf(27), benchRecords/10) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			var bare, ours, ratios []float64
@@ -222,13 +227,13 @@ func fillSQS(b testing.TB) race {
 }
 
 // fillKafka has for its bare client the usual loop: poll, handle in order, and commit.
-func fillKafka(b testing.TB, body string) race {
-	f, ids := onKafka(b), make([]string, benchRecords)
+func fillKafka(b testing.TB, body string, count int32) race {
+	f, ids := onKafka(b), make([]string, count)
 	for i := range ids {
 		ids[i] = fmt.Sprint("order", i%1000, "-", i)
 	}
 	f.sendBodies(b, body, ids)
-	return race{open: f.open, order: consumer.SkipAndQuarantine, messages: benchRecords, decodes: body == orderJSON, bare: func(ctx context.Context, handle func(body []byte)) {
+	return race{open: f.open, order: consumer.SkipAndQuarantine, messages: count, decodes: body != "{}", bare: func(ctx context.Context, handle func(body []byte)) {
 		client, err := kgo.NewClient(kgo.SeedBrokers(f.brokers.Kafka.Brokers...), kgo.ConsumeTopics(f.origin), kgo.ConsumerGroup("billing"), kgo.DisableAutoCommit())
 		require.NoError(b, err)
 		defer client.Close()
