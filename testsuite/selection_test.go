@@ -125,7 +125,7 @@ func TestAProposalThatCannotWorkIsRefusedWithTheCause(t *testing.T) {
 		"(--evidence)":               func(p *lazaret.Proposal) { p.Route = lazaret.Discard },
 		"changes no message":         func(p *lazaret.Proposal) { p.JQ = "." },
 		"exactly one of":             func(p *lazaret.Proposal) { p.Route = lazaret.Transform },
-		"needs --assignee":           func(p *lazaret.Proposal) { p.Route = lazaret.Manual },
+		"needs an assignee":          func(p *lazaret.Proposal) { p.Route = lazaret.Manual },
 		`has no destination "other"`: func(p *lazaret.Proposal) { p.To = "other" },
 		"the rate must be":           func(p *lazaret.Proposal) { p.Rate = new(0.0) },
 		"the canary must be":         func(p *lazaret.Proposal) { p.Canary = new(-1) },
