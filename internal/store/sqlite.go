@@ -41,7 +41,7 @@ func openSQLite(ctx context.Context, path string) (_ *sqlite, err error) {
 	address := "file:" + datadir.EscapeSQLitePath(path) + "?_pragma=busy_timeout(10000)"
 	d := &sqlite{}
 	d.writeDB, err = sql.Open("sqlite", address+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"+
-		"&_pragma=cache_size(-32768)&_pragma=wal_autocheckpoint(8000)&_pragma=temp_store(MEMORY)&_pragma=secure_delete(ON)")
+		"&_pragma=cache_size(-20480)&_pragma=wal_autocheckpoint(8000)&_pragma=temp_store(MEMORY)&_pragma=secure_delete(ON)")
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +50,7 @@ func openSQLite(ctx context.Context, path string) (_ *sqlite, err error) {
 	}
 	d.readDB.SetMaxOpenConns(readers)
 	d.readDB.SetMaxIdleConns(readers)
+	d.readDB.SetConnMaxIdleTime(20 * time.Second) // Each has a cache of its own, which takes twice its nominal size.
 	if d.conn, err = d.writeDB.Conn(ctx); err != nil {
 		return nil, errors.Join(err, d.readDB.Close(), d.writeDB.Close())
 	}
