@@ -13,6 +13,7 @@ import (
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/client"
+	"github.com/lazaret-dlq/lazaret/internal/pause"
 	"github.com/lazaret-dlq/lazaret/internal/present"
 )
 
@@ -65,15 +66,13 @@ func (a *app) follow(ctx context.Context, server *client.Client, plan lazaret.Pl
 		display progressLine
 		speed   speedometer
 	)
-	for pause := 20 * time.Millisecond; plan.State.Live(); pause = min(2*pause, 500*time.Millisecond) {
+	for wait := 20 * time.Millisecond; plan.State.Live(); wait = min(2*wait, 500*time.Millisecond) {
 		if !a.json {
 			display.show(present.Progress(plan.Plan, speed.observe(plan.Progress.Outcomes.Total())))
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, wait) {
 			display.clear()
 			return fmt.Errorf("no longer watching; the plan goes on. `lazaret pause %s` would pause it", plan.ID)
-		case <-time.After(pause):
 		}
 		if latest, err := server.Plan(ctx, plan.ID); err == nil {
 			plan = latest

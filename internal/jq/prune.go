@@ -29,9 +29,13 @@ func (p *Program) MayRead(fields ...string) bool {
 func ParseFor(text []byte, programs ...*Program) (Value, error) {
 	var paths [][]string
 	for _, p := range programs {
-		if p != nil {
-			paths = append(paths, p.path)
+		if p == nil {
+			continue
 		}
+		if p.path == nil {
+			return Parse(text)
+		}
+		paths = append(paths, p.path)
 	}
 	if text = bytes.TrimPrefix(text, []byte("\uFEFF")); !utf8.Valid(text) || !json.Valid(text) {
 		return Value{}, ErrNotJSON

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -160,16 +159,13 @@ func (s *Store) Lead(ctx context.Context, duty func(context.Context)) {
 	}
 }
 
-// requireAlone refuses a change that running nodes would not survive.
-func (t *tx) requireAlone(toDo string) error {
+// alone reports whether no node is running on the store, and keeps any from joining until the commit.
+func (t *tx) alone() bool {
 	alone := true
 	if t.store.Shared() {
 		t.query(`SELECT pg_try_advisory_xact_lock` + string(lockOfPresence)).one(&alone)
 	}
-	if !alone {
-		return fmt.Errorf("a node is running on the database; stop them all to %s", toDo)
-	}
-	return nil
+	return alone
 }
 
 // takenFor is how long the other nodes pass over work that one has taken.

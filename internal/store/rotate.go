@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/lazaret-dlq/lazaret"
 	"github.com/lazaret-dlq/lazaret/internal/vault"
@@ -11,8 +12,8 @@ import (
 // afterwards: it seals with the keyset that it opened.
 func (s *Store) RotateMasterKey(ctx context.Context, current, next vault.Key) error {
 	return s.write(ctx, func(t *tx) error {
-		if err := t.requireAlone("rotate the master key"); err != nil {
-			return err
+		if !t.alone() {
+			return errors.New("a node is running on the database; stop them all to rotate the master key")
 		}
 		var wrapped []byte
 		t.query(`SELECT sealed FROM secrets WHERE name = 'keyset'`).one(&wrapped)
